@@ -43,8 +43,14 @@ struct Published<T> {
 #[derive(Clone)]
 struct Served<T> {
     id: ValueId,
-    value: Arc<T>,
+    value: Arc<Aligned<T>>,
 }
+
+/// Starts on a cache line, so that vector loads from an array do not straddle two.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(transparent)]
+#[repr(align(64))]
+struct Aligned<T>(T);
 
 impl Context {
     /// Makes `value` available to tasks, as a [`Broadcast`].
@@ -57,7 +63,7 @@ impl Context {
     /// # Ok::<(), Error>(())
     /// ```
     pub fn broadcast<T: Data>(&self, value: T) -> Broadcast<T> {
-        let served = Served { id: self.next_value_id(), value: Arc::new(value) };
+        let served = Served { id: self.next_value_id(), value: Arc::new(Aligned(value)) };
         let owner = Some((self.id(), self.downgrade_engine()));
         let handle = Handle::new(Published { served, owner, destroyed_at: OnceLock::new() });
         Broadcast { handle, value: PhantomData }
@@ -89,7 +95,7 @@ impl<T: Data> Deref for Broadcast<T> {
         if let Some(site) = published.destroyed_at.get() {
             fail_any_task(site);
         }
-        &published.served.value
+        &published.served.value.0
     }
 }
 
@@ -136,7 +142,7 @@ impl<T: Data> Ship for Published<T> {
         shipping::attach_value(Arc::new(self.served.clone()))?;
         Entry::new(&self.served.id, |state| {
             let id = codec::from_bytes(state)?;
-            let served = Served { id, value: shipping::broadcast_value::<T>(id)? };
+            let served = Served { id, value: shipping::broadcast_value(id)? };
             Ok(Box::new(Handle::new(Self { served, owner: None, destroyed_at: OnceLock::new() })))
         })
     }

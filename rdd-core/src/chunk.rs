@@ -3,6 +3,7 @@
 use std::mem::needs_drop;
 use std::sync::Arc;
 
+use bytes::Bytes;
 use futures::StreamExt;
 use rdd_storage_api::{Block, SharedRecords, StoredBlocks};
 
@@ -43,12 +44,11 @@ impl<T: Data> Chunk<T> {
 
     /// The block's own records, or else their decoding.
     pub(crate) fn open(block: Block) -> Result<Arc<Self>> {
-        block.into_shared().or_else(|encoded| Ok(Arc::new(Self::new(decode(&encoded)?))))
+        block.into_shared().or_else(|encoded| {
+            let records = codec::decode_records(&encoded.payload()?, encoded.records() as usize)?;
+            Ok(Arc::new(Self::new(records)))
+        })
     }
-}
-
-fn decode<T: Data>(block: &Block) -> Result<Vec<T>> {
-    Ok(codec::decode_records(&block.payload()?, block.records() as usize)?)
 }
 
 impl<T> AsRef<[T]> for Chunk<T> {
@@ -89,10 +89,24 @@ impl<T: Data> Stream<T> {
         Self::concat(move || {
             let Some(block) = blocks.next().transpose()? else { return Ok(None) };
             Ok(Some(match block.into_shared::<Chunk<T>>() {
-                Ok(chunk) => Self::lending(Arc::clone(&chunk), 0..chunk.records.len()),
-                Err(encoded) => Self::from_vec(decode(&encoded)?),
+                Ok(chunk) => Self::from_chunk(chunk),
+                Err(encoded) => Self::decoding(encoded.payload()?, encoded.records() as usize),
             }))
         })
+    }
+
+    /// Lends the records, unless nobody else has them and cloning would cost.
+    pub(crate) fn from_chunk(mut chunk: Arc<Chunk<T>>) -> Self {
+        match Arc::get_mut(&mut chunk) {
+            Some(own) if needs_drop::<T>() => Self::from_vec(std::mem::take(&mut own.records)),
+            _ => Self::lending(Arc::clone(&chunk), 0..chunk.records.len()),
+        }
+    }
+
+    /// The `count` records that `bytes` encode, decoded as they are wanted.
+    pub(crate) fn decoding(bytes: Bytes, count: usize) -> Self {
+        let mut reader = codec::RecordReader::new(bytes, count);
+        Self::from_feed(move |limit, outlet| Ok(reader.feed(limit, outlet)?))
     }
 
     /// The next records as a block of about `bytes`, or `None` at the end.

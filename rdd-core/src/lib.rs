@@ -63,7 +63,7 @@ pub mod operator {
     pub use crate::partitioner::AnyPartitioner;
     pub use crate::shipping::Closure;
     pub use crate::shuffle::ShuffleDependency;
-    pub use crate::stream::{Batch, Source, Stream};
+    pub use crate::stream::{Batch, Outlet, Source, Stream};
 }
 
 /// What most jobs use.

@@ -110,20 +110,19 @@ impl<T: DeserializeOwned + 'static> InputFormat for JsonInput<T> {
     fn read(&self, range: &FileRange, options: &ReadOptions) -> Result<Stream<T>> {
         let text = TextRange::lines(range, options)?;
         let (mut lines, bad_records) = (Lines::open(&text)?, self.bad_records.clone());
-        Ok(Stream::from_fn(move |limit| {
-            let mut records = Vec::with_capacity(limit);
-            let has_more = lines.visit(|line, offset| {
+        Ok(Stream::from_feed(move |mut wanted, outlet| {
+            lines.visit(|line, offset| {
                 match serde_json::from_str(line) {
-                    Ok(record) => records.push(record),
+                    Ok(record) => outlet.push(record),
                     Err(_) if line.trim().is_empty() => {}
                     Err(error) => {
                         let column = error.column().saturating_sub(1) as u64;
                         bad_records.report(&text, offset + column, &explain(line, &error))?;
                     }
                 }
-                Ok(records.len() < limit)
-            })?;
-            Ok(has_more.then_some(records))
+                wanted -= 1;
+                Ok(wanted > 0)
+            })
         }))
     }
 }

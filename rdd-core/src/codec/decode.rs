@@ -1,23 +1,13 @@
-//! The deserializer. Every read is checked against the input, and every value takes at least one
-//! byte, so corrupt input costs time and memory in proportion to its length.
+//! The deserializer. Every value takes at least one byte, so corrupt input costs time and memory in
+//! proportion to its length.
 
 use serde::de::value::BorrowedStrDeserializer;
 use serde::de::{self, Deserialize, DeserializeSeed, Deserializer, Error as _, Visitor};
 
+use super::decoder::{Decoder, Mode};
 use super::error::deeper;
 use super::wire::{self, NO_SCALAR};
 use super::{CodecError, Result};
-
-pub(super) struct Decoder<'de> {
-    rest: &'de [u8],
-    names: Vec<&'de str>,
-    type_guessed: bool,
-}
-
-#[cold]
-fn truncated() -> CodecError {
-    CodecError::corrupt("the bytes end inside a value")
-}
 
 #[cold]
 fn mismatch(expected: &dyn de::Expected) -> CodecError {
@@ -25,70 +15,15 @@ fn mismatch(expected: &dyn de::Expected) -> CodecError {
 }
 
 impl<'de> Decoder<'de> {
-    #[inline]
-    pub fn new(bytes: &'de [u8]) -> Self {
-        Self { rest: bytes, names: Vec::new(), type_guessed: false }
-    }
-
     #[inline(always)]
     pub fn record<T: Deserialize<'de>>(&mut self) -> Result<T> {
         T::deserialize(Record(self.value(0)?))
-    }
-
-    pub fn is_at_end(&self) -> bool {
-        self.rest.is_empty()
-    }
-
-    /// Whether a type was handed a value that it had not asked for by kind.
-    pub fn type_guessed(&self) -> bool {
-        self.type_guessed
     }
 
     #[inline(always)]
     fn value(&mut self, depth: u32) -> Result<Value<'_, 'de>> {
         let [tag] = self.array()?;
         Ok(Value { decoder: self, tag, depth })
-    }
-
-    #[inline(always)]
-    fn array<const N: usize>(&mut self) -> Result<[u8; N]> {
-        let (bytes, rest) = self.rest.split_first_chunk().ok_or_else(truncated)?;
-        self.rest = rest;
-        Ok(*bytes)
-    }
-
-    #[inline]
-    fn bytes(&mut self, length: usize) -> Result<&'de [u8]> {
-        self.rest.split_off(..length).ok_or_else(truncated)
-    }
-
-    #[inline]
-    fn text(&mut self, length: usize) -> Result<&'de str> {
-        str::from_utf8(self.bytes(length)?).map_err(|_| CodecError::corrupt("text is not UTF-8"))
-    }
-
-    #[inline]
-    fn length(&mut self) -> Result<usize> {
-        let length = u32::from_le_bytes(self.array()?) as usize;
-        if length <= self.rest.len() { Ok(length) } else { Err(truncated()) }
-    }
-
-    #[inline]
-    fn name(&mut self) -> Result<&'de str> {
-        let index = match self.array()? {
-            [wire::NEW_NAME] => return self.new_name(),
-            [wire::FAR_NAME] => u32::from_le_bytes(self.array()?) as usize,
-            [index] => usize::from(index),
-        };
-        self.names.get(index).copied().ok_or_else(|| CodecError::corrupt("a name is undefined"))
-    }
-
-    #[cold]
-    fn new_name(&mut self) -> Result<&'de str> {
-        let length = self.length()?;
-        let name = self.text(length)?;
-        self.names.push(name);
-        Ok(name)
     }
 }
 
@@ -140,6 +75,30 @@ impl<'a, 'de> Value<'a, 'de> {
         let value =
             visitor.visit_seq(Elements::<IS_RECORD> { decoder, depth, left: &mut left, shared })?;
         if left == 0 { Ok(value) } else { Err(CodecError::changed("elements were left unread")) }
+    }
+
+    /// Bets that the struct was written with exactly these fields, which spares matching names.
+    #[inline(always)]
+    fn fields_in_order<V: Visitor<'de>>(
+        self,
+        mut fields: &'static [&'static str],
+        visitor: V,
+    ) -> Result<V::Value> {
+        let (depth, decoder) = (deeper(self.depth)?, self.decoder);
+        let value = visitor.visit_seq(Fields { decoder, depth, left: &mut fields });
+        // A flag, since the type's own code may swallow an error.
+        match decoder.rest {
+            [wire::END_OF_FIELDS, rest @ ..] if value.is_ok() && fields.is_empty() => {
+                decoder.rest = rest;
+            }
+            _ => decoder.guessed = true,
+        }
+        value
+    }
+
+    #[inline(never)]
+    fn fields_by_name<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        self.deserialize_map(visitor)
     }
 
     /// Hands the visitor whatever is there, with variants as serde's own buffer expects them.
@@ -199,7 +158,7 @@ macro_rules! uncommon {
     ($($method:ident $tag:ident,)*) => {$(
         #[inline(always)]
         fn $method<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
-            self.decoder.type_guessed |= self.tag != wire::$tag;
+            self.decoder.guessed |= self.tag != wire::$tag;
             self.visit(visitor)
         }
     )*};
@@ -220,7 +179,7 @@ impl<'de> Deserializer<'de> for Value<'_, 'de> {
     #[cold]
     #[inline(never)]
     fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
-        self.decoder.type_guessed = true;
+        self.decoder.guessed = true;
         self.visit(visitor)
     }
 
@@ -252,7 +211,19 @@ impl<'de> Deserializer<'de> for Value<'_, 'de> {
         deserialize_unit_struct(&'static str) deserialize_unit,
         deserialize_tuple(usize) deserialize_seq,
         deserialize_tuple_struct(&'static str, usize) deserialize_seq,
-        deserialize_struct(&'static str, &'static [&'static str]) deserialize_map,
+    }
+
+    #[inline(always)]
+    fn deserialize_struct<V: Visitor<'de>>(
+        self,
+        _: &'static str,
+        fields: &'static [&'static str],
+        visitor: V,
+    ) -> Result<V::Value> {
+        match (self.tag, self.decoder.mode) {
+            (wire::STRUCT, Mode::Quick) => self.fields_in_order(fields, visitor),
+            _ => self.fields_by_name(visitor),
+        }
     }
 
     #[inline]
@@ -276,7 +247,7 @@ impl<'de> Deserializer<'de> for Value<'_, 'de> {
             wire::SOME => self.content()?,
             // Code written for JSON often writes a bare value and reads an option.
             tag => {
-                self.decoder.type_guessed = true;
+                self.decoder.guessed = true;
                 if tag == wire::UNIT {
                     return visitor.visit_none();
                 }
@@ -404,6 +375,29 @@ impl<'de, const IS_RECORD: bool> de::SeqAccess<'de> for Elements<'_, 'de, IS_REC
     }
 }
 
+/// The fields of a struct, as a sequence.
+struct Fields<'a, 'de> {
+    decoder: &'a mut Decoder<'de>,
+    depth: u32,
+    left: &'a mut &'static [&'static str],
+}
+
+impl<'de> de::SeqAccess<'de> for Fields<'_, 'de> {
+    type Error = CodecError;
+
+    #[inline(always)]
+    fn next_element_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<Option<S::Value>> {
+        let Some(field) = self.left.split_off_first() else { return Ok(None) };
+        self.decoder.pass_name(field)?;
+        seed.deserialize(self.decoder.value(self.depth)?).map(Some)
+    }
+
+    #[inline(always)]
+    fn next_element<T: Deserialize<'de>>(&mut self) -> Result<Option<T>> {
+        self.next_element_seed(std::marker::PhantomData)
+    }
+}
+
 /// The entries of a map, the fields of a struct, or a variant seen as a map with one entry.
 struct Entries<'a, 'de> {
     decoder: &'a mut Decoder<'de>,
@@ -499,9 +493,9 @@ impl<'de> de::VariantAccess<'de> for Value<'_, 'de> {
     #[inline]
     fn struct_variant<V: Visitor<'de>>(
         self,
-        _: &'static [&'static str],
+        fields: &'static [&'static str],
         visitor: V,
     ) -> Result<V::Value> {
-        self.payload()?.deserialize_map(visitor)
+        self.payload()?.deserialize_struct("", fields, visitor)
     }
 }

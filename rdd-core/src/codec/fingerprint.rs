@@ -6,13 +6,13 @@ use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 
 use serde::de::{Deserialize, Deserializer, Error, MapAccess, SeqAccess, Visitor};
 
-use super::decode::Decoder;
+use super::decoder::{Decoder, Mode};
 
 pub(super) fn same_values(left: &[u8], right: &[u8]) -> bool {
     if left == right {
         return true;
     }
-    let (mut left, mut right) = (Decoder::new(left), Decoder::new(right));
+    let [mut left, mut right] = [left, right].map(|bytes| Decoder::new(bytes, Mode::Careful));
     while !left.is_at_end() {
         match (left.record::<Fingerprint>(), right.record::<Fingerprint>()) {
             (Ok(left), Ok(right)) if left == right => {}

@@ -14,19 +14,23 @@
 //! ```
 
 mod decode;
+mod decoder;
 mod encode;
 mod error;
 mod fingerprint;
 mod heap_size;
+mod records;
 mod shape;
 mod wire;
 
 use serde::{Deserialize, Serialize};
 
-use decode::Decoder;
+use decoder::{Decoder, Mode};
 pub(crate) use encode::Encoder;
 pub use error::{CodecError, CodecErrorKind};
 pub use heap_size::heap_size;
+pub(crate) use records::RecordReader;
+pub use records::decode_records;
 pub use shape::{field_names, shape};
 
 /// How deeply collections, structs, options and variants may nest in one value.
@@ -45,9 +49,9 @@ pub fn to_bytes<T: Serialize + ?Sized>(value: &T) -> Result<Vec<u8>> {
 /// Decodes one value, which must fill `bytes` exactly. See [`decode_records`] for why the type
 /// must be `Serialize` too.
 pub fn from_bytes<'de, T: Serialize + Deserialize<'de>>(bytes: &'de [u8]) -> Result<T> {
-    let mut decoder = Decoder::new(bytes);
+    let mut decoder = Decoder::new(bytes, Mode::Careful);
     let value = decoder.record().map_err(CodecError::of::<T>)?;
-    finish(&decoder, bytes, std::slice::from_ref(&value))?;
+    records::finish(&decoder, bytes, std::slice::from_ref(&value))?;
     Ok(value)
 }
 
@@ -68,39 +72,4 @@ pub fn encode_records<'a, T: Serialize + ?Sized + 'a>(
         out.truncate(start);
         error.of::<T>()
     })
-}
-
-/// Decodes the `count` records of one [`encode_records`] call, which must fill `bytes` exactly.
-///
-/// A type that chooses its form by looking at the data, as an untagged enum does, can choose
-/// wrongly. Such records are encoded again and compared, which is why `T` must be `Serialize`.
-pub fn decode_records<'de, T: Serialize + Deserialize<'de>>(
-    bytes: &'de [u8],
-    count: usize,
-) -> Result<Vec<T>> {
-    /// A wrong count must not reserve much more than the bytes could fill.
-    const TRUSTED_GROWTH: usize = 8;
-    let plausible = bytes.len().saturating_mul(TRUSTED_GROWTH) / size_of::<T>().max(1);
-    let mut records = Vec::with_capacity(count.min(plausible));
-    let mut decoder = Decoder::new(bytes);
-    for _ in 0..count {
-        records.push(decoder.record().map_err(CodecError::of::<T>)?);
-    }
-    finish(&decoder, bytes, &records)?;
-    Ok(records)
-}
-
-fn finish<T: Serialize>(decoder: &Decoder<'_>, bytes: &[u8], records: &[T]) -> Result<()> {
-    if !decoder.is_at_end() {
-        return Err(CodecError::corrupt("bytes are left after the last record").of::<T>());
-    }
-    if decoder.type_guessed() {
-        let mut again = Vec::with_capacity(bytes.len());
-        // Handles that encode only on the driver cannot be compared where they are decoded.
-        let comparable = encode_records(records, &mut again).is_ok();
-        if comparable && !fingerprint::same_values(bytes, &again) {
-            return Err(CodecError::changed("it came back as a different value").of::<T>());
-        }
-    }
-    Ok(())
 }

@@ -140,13 +140,12 @@ impl<R: Data> JobResults<R> {
     }
 }
 
-impl<T: Data> JobResults<Vec<T>> {
-    /// Every partition's records in one list.
+impl<T: Data> JobResults<Vec<Vec<T>>> {
+    /// Every partition's pieces in one list.
     pub(crate) fn concatenated(self) -> Result<Vec<T>> {
-        let mut parts = self.collect::<Result<Vec<Vec<T>>>>()?.into_iter();
-        let mut all = parts.next().unwrap_or_default();
-        all.reserve_exact(parts.as_slice().iter().map(Vec::len).sum());
-        parts.for_each(|mut part| all.append(&mut part));
+        let pieces: Vec<Vec<T>> = self.collect::<Result<Vec<_>>>()?.into_iter().flatten().collect();
+        let mut all = Vec::with_capacity(pieces.iter().map(Vec::len).sum());
+        pieces.into_iter().for_each(|mut piece| all.append(&mut piece));
         Ok(all)
     }
 }

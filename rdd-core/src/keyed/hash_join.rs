@@ -4,7 +4,7 @@ use std::marker::PhantomData;
 
 use super::divide::{Keys, divide};
 use super::placement::Sides;
-use super::table::Table;
+use super::table::{Table, first};
 use crate::chunk::heap_of;
 use crate::partitioner::HashUse;
 use crate::shuffle::Extent;
@@ -178,7 +178,7 @@ impl<J: JoinKind<V, W>, K: Key, V: Data, W: Data> Probe<J, K, V, W> {
     fn look_up(&mut self, limit: usize) -> Result<bool> {
         let Some(mut batch) = self.left.next_batch_of(limit)? else { return Ok(false) };
         let (table, matched) = (&self.built.table, &mut self.matched);
-        let hashes = table.prepare(&batch);
+        let hashes = table.prepare(&batch, first);
         let (mut firsts, mut seen, mut kept) = (vec![END; hashes.len()], 0, 0);
         batch.retain(|(key, _)| {
             let found = table.find(hashes[seen], key).ok();

@@ -24,6 +24,10 @@ fn slots_for(entries: usize) -> usize {
     (entries * 6).min(CACHED_SLOTS).max(entries * 3).max(4).next_power_of_two()
 }
 
+pub(super) fn first<K, V>((key, _): &(K, V)) -> &K {
+    key
+}
+
 pub(super) type Entries<K, V> = Vec<(K, V)>;
 
 pub(super) struct Table<K, V> {
@@ -104,7 +108,7 @@ impl<K: Key, V> Table<K, V> {
             return self.absorb_owned(batch, take);
         }
         let (records, picks) = batch.view();
-        for (at, hash) in self.prepare_to_insert(&batch).into_iter().enumerate() {
+        for (at, hash) in self.prepare_to_insert(&batch, first).into_iter().enumerate() {
             let (key, value) = &records[picks.map_or(at, |picks| picks[at] as usize)];
             let found = self.find(hash, key).map_err(|vacancy| (vacancy, key.clone()));
             take(self, found, value.clone(), hash);
@@ -118,7 +122,7 @@ impl<K: Key, V> Table<K, V> {
         batch: Batch<'_, (K, W)>,
         mut take: impl FnMut(&mut Self, Found<K>, W, u64),
     ) {
-        let hashes = self.prepare_to_insert(&batch);
+        let hashes = self.prepare_to_insert(&batch, first);
         let mut records = batch.into_vec().into_iter();
         for hash in hashes {
             // Compared where it lies: reading a key that was just moved stalls the processor.
@@ -130,19 +134,23 @@ impl<K: Key, V> Table<K, V> {
     }
 
     /// The hashes of a batch's keys, after making room for all of them.
-    fn prepare_to_insert<W>(&mut self, batch: &Batch<'_, (K, W)>) -> Vec<u64> {
+    pub(super) fn prepare_to_insert<T>(
+        &mut self,
+        batch: &Batch<'_, T>,
+        key_of: impl Fn(&T) -> &K,
+    ) -> Vec<u64> {
         self.entry_heap.1 = self.entry_heap.1.saturating_sub(batch.len());
         let needed = slots_for(self.len() + batch.len());
         if needed > self.slots.len() {
             self.grow(needed);
         }
-        self.prepare(batch)
+        self.prepare(batch, key_of)
     }
 
     /// The hashes of a batch's keys.
-    pub(super) fn prepare<W>(&self, batch: &Batch<'_, (K, W)>) -> Vec<u64> {
+    pub(super) fn prepare<T>(&self, batch: &Batch<'_, T>, key_of: impl Fn(&T) -> &K) -> Vec<u64> {
         let hasher = self.hasher;
-        let hashes = batch.map_ref(|(key, _)| hasher.hash(key));
+        let hashes = batch.map_ref(|record| hasher.hash(key_of(record)));
         if self.own_bytes() > CACHED_BYTES {
             let mask = self.slots.len() - 1;
             let slot = |hash: u64| &self.slots[hash as usize & mask];

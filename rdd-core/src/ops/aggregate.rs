@@ -56,14 +56,11 @@ impl<T: 'static> Rdd<T> {
         mut merge: impl FnMut(&mut A, A),
     ) -> Result<A> {
         let state = (zero.clone(), Closure::new(add));
-        let parts =
-            self.start_job("aggregate_ref", None, state, |(zero, add), mut records, _| {
-                let (mut total, add) = (zero.clone(), &**add);
-                while let Some(batch) = records.next_batch()? {
-                    batch.for_each(|record| add(&mut total, record));
-                }
-                Ok(total)
-            })?;
+        let parts = self.start_job("aggregate_ref", None, state, |(zero, add), records, _| {
+            let (mut total, add) = (zero.clone(), &**add);
+            records.for_each_ref(|record| add(&mut total, record))?;
+            Ok(total)
+        })?;
         for part in parts {
             merge(&mut zero, part?);
         }

@@ -34,7 +34,7 @@ impl<T: 'static> Rdd<T> {
     #[track_caller]
     pub fn map_ref<U: 'static>(&self, f: impl Func + Fn(&T) -> U) -> Rdd<U> {
         self.adapt("map_ref", Effects::default(), f, |input, f| {
-            input.map_batches(move |batch| Ok(batch.map_ref(&*f).into()))
+            input.map_ref(move |record| f(record))
         })
     }
 
@@ -50,11 +50,7 @@ impl<T: 'static> Rdd<T> {
     #[track_caller]
     pub fn filter_map_ref<U: 'static>(&self, f: impl Func + Fn(&T) -> Option<U>) -> Rdd<U> {
         self.adapt("filter_map_ref", Effects::default(), f, |input, f| {
-            input.map_batches(move |batch| {
-                let mut kept = Vec::with_capacity(batch.len());
-                batch.for_each(|record| kept.extend(f(record)));
-                Ok(kept.into())
-            })
+            input.filter_map_ref(move |record| f(record))
         })
     }
 

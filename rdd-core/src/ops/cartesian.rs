@@ -1,12 +1,11 @@
 //! Every pairing of two RDDs' records.
 
-use std::rc::Rc;
-
 use super::assembled::Assembled;
 use crate::chunk::{Blocks, Chunk};
 use crate::lineage::Size;
 use crate::operator::Layout;
 use crate::spill::Pile;
+use crate::stream::Stream;
 use crate::{Data, Dependency, Rdd, TaskContext};
 
 /// An inner partition this small is kept as one slice, since opening its blocks again for each outer
@@ -18,6 +17,30 @@ fn records_of<U: Data>(blocks: Blocks) -> impl Iterator<Item = U> {
     blocks
         .map_while(|block| block.and_then(Chunk::<U>::open).map_err(TaskContext::fail_current).ok())
         .flat_map(|chunk| (0..chunk.records.len()).map(move |at| chunk.records[at].clone()))
+}
+
+fn paired_with_all<T: Clone + 'static, U: Data>(
+    mut outer: Stream<T>,
+    all: Vec<U>,
+) -> Stream<(T, U)> {
+    // Outer records, and how many pairs have been made of them.
+    let (mut ours, mut made) = (Vec::new(), 0);
+    Stream::from_fn(move |limit| {
+        if made == ours.len() * all.len() {
+            let wanted = (limit / all.len().max(1)).max(1);
+            let Some(batch) = outer.next_batch_of(wanted)? else { return Ok(None) };
+            (ours, made) = (batch.into_vec(), 0);
+        }
+        let count = limit.min(ours.len() * all.len() - made);
+        let (mut row, mut column) = (made / all.len().max(1), made % all.len().max(1));
+        made += count;
+        let next_pair = |_| {
+            let pair = (ours[row].clone(), all[column].clone());
+            (row, column) = if column + 1 == all.len() { (row + 1, 0) } else { (row, column + 1) };
+            pair
+        };
+        Ok(Some((0..count).map(next_pair).collect()))
+    })
 }
 
 impl<T: Clone + 'static> Rdd<T> {
@@ -46,11 +69,8 @@ impl<T: Clone + 'static> Rdd<T> {
             Ok(Assembled::new(layout, reads, state, |(outer, inner, width), index, task| {
                 let mut inner = Pile::Unread(inner.iterator(index % width, task)?);
                 if inner.settle(task)?.bytes <= SMALL_BYTES {
-                    let all: Rc<[U]> = inner.read().collect()?.into();
-                    return Ok(outer.iterator(index / width, task)?.flat_map(move |ours| {
-                        let all = Rc::clone(&all);
-                        (0..all.len()).map(move |at| (ours.clone(), all[at].clone()))
-                    }));
+                    let all = inner.read().collect()?;
+                    return Ok(paired_with_all(outer.iterator(index / width, task)?, all));
                 }
                 Ok(outer.iterator(index / width, task)?.flat_map(move |ours| {
                     records_of(inner.blocks()).map(move |theirs| (ours.clone(), theirs))

@@ -34,6 +34,7 @@ impl<T: Data> Rdd<T> {
     /// ```
     #[track_caller]
     pub fn collect(&self) -> Result<Vec<T>> {
-        self.start_job("collect", None, (), |(), records, _| records.collect())?.concatenated()
+        self.start_job("collect", None, (), |(), records, _| records.collect_in_pieces())?
+            .concatenated()
     }
 }

@@ -43,9 +43,7 @@ impl<T: 'static> Rdd<T> {
     #[track_caller]
     pub fn filter_map<U: 'static>(&self, f: impl Func + Fn(T) -> Option<U>) -> Rdd<U> {
         self.adapt("filter_map", Effects::default(), f, |input, f| {
-            input.map_batches(move |batch| {
-                Ok(batch.into_vec().into_iter().filter_map(&*f).collect::<Vec<U>>().into())
-            })
+            input.filter_map(move |record| (*f)(record))
         })
     }
 

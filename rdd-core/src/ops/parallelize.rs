@@ -72,9 +72,7 @@ fn carry_or_serve<T: Data, S: Serializer>(
 }
 
 fn size_in_memory<T: Data>(records: &[T]) -> usize {
-    const SAMPLES: usize = 64;
-    let sample = records.chunks(records.len().div_ceil(SAMPLES).max(1));
-    size_of_val(records) + sample.map(|run| heap_of(&run[..1]) * run.len()).sum::<usize>()
+    size_of_val(records) + heap_of(records)
 }
 
 impl<T: Data> Operator for Parallelized<T> {
@@ -94,7 +92,7 @@ impl<T: Data> Operator for Parallelized<T> {
             Some(local) => Stream::lending(Arc::clone(&local.records), slice),
             None => {
                 let bytes = task.env().values().fetch(self.id, partition)?;
-                Stream::from_vec(codec::decode_records(&bytes, slice.len())?)
+                Stream::decoding(bytes, slice.len())
             }
         })
     }

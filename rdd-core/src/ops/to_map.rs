@@ -1,10 +1,10 @@
 //! Actions that give a map. They need no shuffle, but all the keys must fit in memory.
 
 use std::collections::HashMap;
-use std::collections::hash_map::Entry;
 
 use crate::job::JobResults;
-use crate::operator::Closure;
+use crate::keyed::{count_keys, reduce_pairs};
+use crate::operator::{Closure, Stream};
 use crate::{Data, Func, Key, Partitioner, Rdd, Result};
 
 impl<T: 'static> Rdd<T> {
@@ -15,47 +15,16 @@ impl<T: 'static> Rdd<T> {
         action: &'static str,
         key_of: impl Func + Fn(&T) -> &K,
     ) -> Result<JobResults<Vec<(K, u64)>>> {
-        self.start_job(action, None, (), move |(), mut records, _| {
-            let mut counts = foldhash::HashMap::<K, u64>::default();
-            while let Some(batch) = records.next_batch()? {
-                batch.for_each(|record| match counts.get_mut(key_of(record)) {
-                    Some(count) => *count += 1,
-                    None => counts.extend([(key_of(record).clone(), 1)]),
-                });
-            }
-            Ok(counts.into_iter().collect())
-        })
-    }
-}
-
-/// Reduces each key's values in the order that they are added.
-struct Reduced<K, V>(foldhash::HashMap<K, Option<V>>);
-
-impl<K: Key, V> Reduced<K, V> {
-    fn add(&mut self, (key, value): (K, V), f: impl Fn(V, V) -> V) {
-        match self.0.entry(key) {
-            Entry::Vacant(slot) => drop(slot.insert(Some(value))),
-            Entry::Occupied(mut slot) => {
-                let slot = slot.get_mut();
-                *slot = slot.take().map(|so_far| f(so_far, value));
-            }
-        }
-    }
-
-    fn into_pairs<C: FromIterator<(K, V)>>(self) -> C {
-        self.0.into_iter().filter_map(|(key, value)| Some((key, value?))).collect()
+        self.start_job(action, None, (), move |(), records, _| count_keys(records, &key_of))
     }
 }
 
 fn merged<K: Key, V: Data>(
-    parts: JobResults<Vec<(K, V)>>,
+    mut parts: JobResults<Vec<(K, V)>>,
     f: impl Fn(V, V) -> V,
 ) -> Result<HashMap<K, V>> {
-    let mut all = Reduced(foldhash::HashMap::default());
-    for part in parts {
-        part?.into_iter().for_each(|pair| all.add(pair, &f));
-    }
-    Ok(all.into_pairs())
+    let pairs = Stream::from_chunks(move |_| parts.next().transpose());
+    Ok(reduce_pairs(pairs, f)?.into_iter().collect())
 }
 
 impl<T: Key> Rdd<T> {
@@ -104,9 +73,7 @@ impl<K: Key, V: Data> Rdd<(K, V)> {
     pub fn reduce_by_key_locally(&self, f: impl Func + Fn(V, V) -> V) -> Result<HashMap<K, V>> {
         let f = Closure::new(f);
         let parts = self.start_job("reduce_by_key_locally", None, f.clone(), |f, pairs, _| {
-            let mut reduced = Reduced(foldhash::HashMap::default());
-            pairs.fold((), |(), pair| reduced.add(pair, &**f))?;
-            Ok(reduced.into_pairs())
+            reduce_pairs(pairs, &**f)
         })?;
         merged(parts, &*f)
     }
@@ -139,7 +106,7 @@ impl<K: Key, V: Data> Rdd<(K, V)> {
         let holder = self.partitioner()?.map(|partitioner| vec![partitioner.partition(key)]);
         self.start_job("lookup", holder, key.clone(), |wanted, pairs, _| {
             let wanted = wanted.clone();
-            pairs.filter(move |(key, _)| *key == wanted).map(|(_, value)| value).collect()
+            pairs.filter(move |(key, _)| *key == wanted).map(|(_, value)| value).collect_in_pieces()
         })?
         .concatenated()
     }

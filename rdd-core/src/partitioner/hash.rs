@@ -50,7 +50,7 @@ pub(crate) enum HashUse {
 }
 
 impl HashUse {
-    #[inline]
+    #[inline(always)]
     pub(crate) fn hash<K: Hash>(self, key: &K) -> u64 {
         let number = match self {
             Self::Routing => 1,

@@ -1,6 +1,6 @@
 //! The one pointer inside every broadcast and accumulator, which a closure may capture.
 
-use std::any::Any;
+use std::any::{Any, TypeId};
 use std::cell::RefCell;
 use std::sync::Arc;
 
@@ -11,7 +11,13 @@ pub(crate) trait Shared: Any + Ship {}
 
 /// One pointer wide, hence the box.
 #[repr(transparent)]
-pub(crate) struct Handle(Arc<Box<dyn Shared>>);
+pub(crate) struct Handle(Arc<Target>);
+
+struct Target {
+    /// The type of `shared`. Asking that for it would cost closures a dynamic call per record.
+    kind: TypeId,
+    shared: Box<dyn Shared>,
+}
 
 thread_local! {
     /// While a closure is being probed: the address of each handle that was cloned, and a copy.
@@ -19,14 +25,16 @@ thread_local! {
 }
 
 impl Handle {
-    pub(crate) fn new(shared: impl Shared) -> Self {
-        Self(Arc::new(Box::new(shared)))
+    pub(crate) fn new<S: Shared>(shared: S) -> Self {
+        Self(Arc::new(Target { kind: TypeId::of::<S>(), shared: Box::new(shared) }))
     }
 
     #[inline]
+    #[allow(unsafe_code)]
     pub(crate) fn get<S: Shared>(&self) -> &S {
-        let shared: &dyn Any = &**self.0;
-        shared.downcast_ref().expect("a handle keeps the type that it was made with")
+        assert!(self.0.kind == TypeId::of::<S>(), "a handle keeps the type that it was made with");
+        // SAFETY: `new` alone sets both fields, so `shared` is an `S`.
+        unsafe { &*std::ptr::from_ref(&*self.0.shared).cast::<S>() }
     }
 
     /// Every handle that `clone` clones, with its address.
@@ -56,4 +64,4 @@ impl Clone for Handle {
     }
 }
 
-serde_by_index!(Handle, |handle| &**handle.0);
+serde_by_index!(Handle, |handle| &*handle.0.shared);

@@ -59,6 +59,11 @@ fn in_memory<T: Data, X: KeyOf<T>, C: Compare<X::Key>>(
     chunks: Vec<Arc<Chunk<T>>>,
     sorter: &Sorter<X, C>,
 ) -> Stream<T> {
+    let records = chunks.iter().flat_map(|chunk| &chunk.records);
+    if records.is_sorted_by(|earlier, later| !sorter.precedes(*later, *earlier)) {
+        let mut chunks = chunks.into_iter();
+        return Stream::concat(move || Ok(chunks.next().map(Stream::from_chunk)));
+    }
     // A record that owns memory is cheaper to move about than to clone afterwards.
     let small_record = if needs_drop::<T>() { 128 } else { 32 };
     let Sorter { key, compare, ascending } = sorter;

@@ -1,5 +1,7 @@
 //! Ways to turn one stream into another.
 
+use std::mem::needs_drop;
+
 use super::{Batch, Source, Stream};
 use crate::Result;
 
@@ -14,17 +16,45 @@ impl<T: 'static> Stream<T> {
 
     /// Turns each record into another.
     pub fn map<U: 'static>(self, mut f: impl FnMut(T) -> U + 'static) -> Stream<U> {
+        if const { needs_drop::<(T, U)>() } {
+            return self.filter_map(move |record| Some(f(record)));
+        }
         self.map_batches(move |batch| {
             Ok(batch.into_vec().into_iter().map(&mut f).collect::<Vec<U>>().into())
         })
     }
 
-    /// Keeps the records that `keep` accepts.
-    pub fn filter(self, mut keep: impl FnMut(&T) -> bool + 'static) -> Self {
-        self.map_batches(move |mut batch| {
-            batch.retain(&mut keep);
-            Ok(batch)
+    /// Turns each record into another, or none.
+    pub fn filter_map<U: 'static>(
+        mut self,
+        mut f: impl FnMut(T) -> Option<U> + 'static,
+    ) -> Stream<U> {
+        Stream::from_feed(move |limit, outlet| {
+            self.feed(limit, |record| f(record).into_iter().for_each(|made| outlet.push(made)))
         })
+    }
+
+    /// [`map`](Self::map) by reference.
+    pub fn map_ref<U: 'static>(self, mut f: impl FnMut(&T) -> U + 'static) -> Stream<U> {
+        if const { needs_drop::<(T, U)>() } {
+            return self.filter_map_ref(move |record| Some(f(record)));
+        }
+        self.map_batches(move |batch| Ok(batch.map_ref(&mut f).into()))
+    }
+
+    /// [`filter_map`](Self::filter_map) by reference.
+    pub fn filter_map_ref<U: 'static>(
+        mut self,
+        mut f: impl FnMut(&T) -> Option<U> + 'static,
+    ) -> Stream<U> {
+        Stream::from_feed(move |limit, outlet| {
+            self.show(limit, |record| f(record).into_iter().for_each(|made| outlet.push(made)))
+        })
+    }
+
+    /// Keeps the records that `keep` accepts.
+    pub fn filter(self, keep: impl FnMut(&T) -> bool + 'static) -> Self {
+        Self::new(Filter { input: self, keep })
     }
 
     /// [`filter`](Self::filter), ending at the first error.
@@ -78,14 +108,19 @@ impl<T: 'static> Stream<T> {
 
 /// Adds `items` to `batch` until it has `limit` records, and gives them back if more may be left.
 #[inline(always)]
-fn fill<I: Iterator>(batch: &mut Vec<I::Item>, limit: usize, mut items: I) -> Option<I> {
-    let room = limit - batch.len();
-    if items.size_hint().1.is_some_and(|most| most < room) {
-        batch.extend(items);
-        return None;
+fn fill<I: Iterator>(batch: &mut Vec<I::Item>, limit: usize, items: I) -> Option<I> {
+    /// Apart, so that the usual short run can stay in registers.
+    #[inline(never)]
+    fn fill_partly<I: Iterator>(batch: &mut Vec<I::Item>, limit: usize, mut items: I) -> Option<I> {
+        let room = limit - batch.len();
+        batch.extend(items.by_ref().take(room));
+        (batch.len() == limit).then_some(items)
     }
-    batch.extend(items.by_ref().take(room));
-    (batch.len() == limit).then_some(items)
+    if items.size_hint().1.is_none_or(|most| most >= limit - batch.len()) {
+        return fill_partly(batch, limit, items);
+    }
+    items.for_each(|item| batch.push(item));
+    None
 }
 
 struct MapBatches<T, F> {
@@ -99,5 +134,36 @@ where
 {
     fn pull(&mut self, limit: usize) -> Result<Option<Batch<'_, U>>> {
         self.input.pull(limit)?.map(&mut self.f).transpose()
+    }
+}
+
+struct Filter<T, F> {
+    input: Stream<T>,
+    keep: F,
+}
+
+impl<T: 'static, F: FnMut(&T) -> bool> Source<T> for Filter<T, F> {
+    fn pull(&mut self, limit: usize) -> Result<Option<Batch<'_, T>>> {
+        let mut kept = Vec::new();
+        let batch = self.offer(limit, &mut |record| kept.push(record))?;
+        if kept.is_empty() {
+            return Ok(batch);
+        }
+        batch.into_iter().for_each(|batch| batch.append_to(&mut kept));
+        Ok(Some(kept.into()))
+    }
+
+    fn offer(&mut self, limit: usize, take: &mut dyn FnMut(T)) -> Result<Option<Batch<'_, T>>> {
+        let Self { input, keep } = self;
+        let mut batch = match const { needs_drop::<T>() } {
+            true => input.offer(limit, &mut |record| {
+                if keep(&record) {
+                    take(record);
+                }
+            })?,
+            false => input.pull(limit)?,
+        };
+        batch.iter_mut().for_each(|batch| batch.retain(&mut *keep));
+        Ok(batch)
     }
 }

@@ -1,8 +1,11 @@
 //! The unit in which records move between operators.
 
-/// Copies lent records, or those at the given positions. A pointer, so that operators which pass
-/// a batch on need no `Clone` bound.
-type Copier<T> = fn(&[T], Option<&[u32]>, &mut Vec<T>);
+/// Clones lent records. Pointers, so that operators which pass a batch on need no `Clone` bound.
+struct Copier<T> {
+    /// Appends all the records, or those at the given positions.
+    many: fn(&[T], Option<&[u32]>, &mut Vec<T>),
+    one: fn(&T, &mut dyn FnMut(T)),
+}
 
 /// Some consecutive records of a partition, owned or lent. It may be empty.
 ///
@@ -23,9 +26,12 @@ impl<T> From<Vec<T>> for Batch<'_, T> {
 impl<'a, T: Clone> Batch<'a, T> {
     /// Lends records that the source keeps.
     pub fn lent(records: &'a [T]) -> Self {
-        let copy: Copier<T> = |records, picks, all| match picks {
-            None => all.extend_from_slice(records),
-            Some(picks) => all.extend(picks.iter().map(|&at| records[at as usize].clone())),
+        let copy = Copier::<T> {
+            many: |records, picks, all| match picks {
+                None => all.extend_from_slice(records),
+                Some(picks) => all.extend(picks.iter().map(|&at| records[at as usize].clone())),
+            },
+            one: |record, take| take(record.clone()),
         };
         Self(Repr::Lent { records, picks: None, copy })
     }
@@ -64,16 +70,24 @@ impl<T> Batch<'_, T> {
     pub fn append_to(self, all: &mut Vec<T>) {
         match self.0 {
             Repr::Owned(mut records) => all.append(&mut records),
-            Repr::Lent { records, picks, copy } => copy(records, picks.as_deref(), all),
+            Repr::Lent { records, picks, copy } => (copy.many)(records, picks.as_deref(), all),
+        }
+    }
+
+    /// Gives each record to `take`, cloning a lent one only when its turn comes.
+    pub(super) fn take_singly(self, take: &mut dyn FnMut(T)) {
+        match self.0 {
+            Repr::Owned(records) => records.into_iter().for_each(take),
+            Repr::Lent { ref copy, .. } => self.for_each(|record| (copy.one)(record, take)),
         }
     }
 
     /// Shows each record to `visit`, in order.
     #[inline]
     pub fn for_each(&self, mut visit: impl FnMut(&T)) {
-        match self.view() {
-            (records, None) => records.iter().for_each(visit),
-            (records, Some(picks)) => picks.iter().for_each(|&at| visit(&records[at as usize])),
+        // One call of `visit`, so that it is inlined however large it is.
+        for record in self.iter() {
+            visit(record);
         }
     }
 
@@ -92,7 +106,8 @@ impl<T> Batch<'_, T> {
         }
     }
 
-    /// The records by reference. [`for_each`](Self::for_each) is faster.
+    /// The records by reference.
+    #[inline]
     pub fn iter(&self) -> impl ExactSizeIterator<Item = &T> {
         let (records, picks) = self.view();
         (0..self.len()).map(move |at| &records[picks.map_or(at, |picks| picks[at] as usize)])

@@ -2,13 +2,17 @@
 
 mod adapters;
 mod batch;
+mod feed;
 mod pace;
 mod records;
 mod sources;
 
 pub use batch::Batch;
+pub use feed::Outlet;
 pub(crate) use pace::MAX_HEAP_BYTES;
 pub use records::Records;
+
+use std::mem::needs_drop;
 
 use crate::{Data, Result, TaskContext, codec};
 use pace::Pace;
@@ -20,6 +24,12 @@ pub trait Source<T> {
     /// An empty batch means "nothing yet": return one rather than search for long, since kills are
     /// noticed between batches. It is not called again after `None`.
     fn pull(&mut self, limit: usize) -> Result<Option<Batch<'_, T>>>;
+
+    /// [`pull`](Self::pull), except that it may give records to `take` as it makes them, and
+    /// return only the rest. [`Stream::from_feed`] makes such a source.
+    fn offer(&mut self, limit: usize, _take: &mut dyn FnMut(T)) -> Result<Option<Batch<'_, T>>> {
+        self.pull(limit)
+    }
 }
 
 /// The records of one partition.
@@ -39,7 +49,7 @@ impl<T: Data> Stream<T> {
     }
 
     pub(crate) fn measure_heap(&mut self) {
-        self.measure = std::mem::needs_drop::<T>().then_some(codec::heap_size);
+        self.measure = needs_drop::<T>().then_some(codec::heap_size);
     }
 }
 
@@ -64,6 +74,22 @@ impl<T: 'static> Stream<T> {
         Ok(batch)
     }
 
+    /// [`pull`](Self::pull) under the contract of [`Source::offer`].
+    fn offer(&mut self, limit: usize, take: &mut dyn FnMut(T)) -> Result<Option<Batch<'_, T>>> {
+        if self.ended || self.measure.is_some() {
+            return self.pull(limit);
+        }
+        let batch = self.source.offer(self.pace.capped(limit, size_of::<T>()), take)?;
+        self.ended = batch.is_none();
+        Ok(batch)
+    }
+
+    /// How many records its consumer should ask for next. Fails once the task has been killed.
+    fn next_limit(&mut self) -> Result<usize> {
+        TaskContext::check_current()?;
+        Ok(self.pace.next_limit())
+    }
+
     /// The next batch, sized to suit the records. Fails once the task has been killed.
     pub fn next_batch(&mut self) -> Result<Option<Batch<'_, T>>> {
         self.next_batch_of(usize::MAX)
@@ -71,8 +97,7 @@ impl<T: 'static> Stream<T> {
 
     /// [`next_batch`](Self::next_batch), of at most `limit` records.
     pub fn next_batch_of(&mut self, limit: usize) -> Result<Option<Batch<'_, T>>> {
-        TaskContext::check_current()?;
-        let limit = limit.min(self.pace.next_limit());
+        let limit = limit.min(self.next_limit()?);
         self.pull(limit)
     }
 
@@ -87,21 +112,54 @@ impl<T: 'static> Stream<T> {
         Ok(())
     }
 
-    /// Folds the records in order.
-    pub fn fold<A>(mut self, mut folded: A, mut f: impl FnMut(A, T) -> A) -> Result<A> {
-        while let Some(batch) = self.next_batch()? {
-            folded = batch.into_vec().into_iter().fold(folded, &mut f);
+    /// Shows every record to `visit`, without cloning lent ones.
+    #[inline]
+    pub fn for_each_ref(mut self, mut visit: impl FnMut(&T)) -> Result<()> {
+        loop {
+            let limit = self.next_limit()?;
+            if !self.show(limit, &mut visit)? {
+                return Ok(());
+            }
         }
-        Ok(folded)
+    }
+
+    /// Folds the records in order.
+    pub fn fold<A>(self, start: A, f: impl FnMut(A, T) -> A) -> Result<A> {
+        let (folded, outcome) = self.fold_until_error(start, f);
+        outcome.map(|()| folded)
+    }
+
+    fn fold_until_error<A>(
+        mut self,
+        mut folded: A,
+        mut f: impl FnMut(A, T) -> A,
+    ) -> (A, Result<()>) {
+        if const { !needs_drop::<T>() } {
+            loop {
+                match self.next_batch() {
+                    Ok(Some(batch)) => folded = batch.into_vec().into_iter().fold(folded, &mut f),
+                    end => return (folded, end.map(drop)),
+                }
+            }
+        }
+        let mut folded = Some(folded);
+        loop {
+            let add = |record| folded = folded.take().map(|so_far| f(so_far, record));
+            match self.next_limit().and_then(|limit| self.feed(limit, add)) {
+                Ok(true) => {}
+                end => return (folded.expect("each step puts its result back"), end.map(drop)),
+            }
+        }
     }
 
     /// Counts the records, without cloning lent ones.
     pub fn count(mut self) -> Result<u64> {
         let mut count = 0;
-        while let Some(batch) = self.next_batch()? {
+        loop {
+            let limit = self.next_limit()?;
+            let Some(batch) = self.offer(limit, &mut |_| count += 1)? else { return Ok(count) };
             count += batch.len() as u64;
         }
-        Ok(count)
     }
 
     /// The next `count` records, or fewer at the end. No more than that are asked for.
@@ -113,6 +171,22 @@ impl<T: 'static> Stream<T> {
             batch.append_to(&mut records);
         }
         Ok(records)
+    }
+
+    /// [`collect`](Self::collect) without the copying that a growing vector does.
+    pub(crate) fn collect_in_pieces(self) -> Result<Vec<Vec<T>>> {
+        const PIECE_BYTES: usize = 256 << 10;
+        let most = PIECE_BYTES / size_of::<T>().max(1);
+        let (mut pieces, mut open) = (Vec::new(), Vec::new());
+        self.for_each_batch(|batch| {
+            if open.len() + batch.len() > most && !open.is_empty() {
+                pieces.push(std::mem::replace(&mut open, Vec::with_capacity(most)));
+            }
+            batch.append_to(&mut open);
+            Ok(())
+        })?;
+        pieces.push(open);
+        Ok(pieces)
     }
 
     /// Gathers all the records in memory.

@@ -47,11 +47,10 @@ impl<T: 'static> Iterator for Records<T> {
         }
     }
 
-    fn fold<A, F: FnMut(A, T) -> A>(mut self, start: A, mut f: F) -> A {
-        let mut folded = self.batch.by_ref().fold(start, &mut f);
-        while let Some(batch) = self.refill() {
-            folded = batch.into_iter().fold(folded, &mut f);
-        }
+    fn fold<A, F: FnMut(A, T) -> A>(self, start: A, mut f: F) -> A {
+        let started = self.batch.fold(start, &mut f);
+        let (folded, outcome) = self.stream.fold_until_error(started, f);
+        outcome.unwrap_or_else(TaskContext::fail_current);
         folded
     }
 }

@@ -77,14 +77,25 @@ struct Concat<T, F> {
     current: Option<Stream<T>>,
 }
 
-impl<T: 'static, F: FnMut() -> Result<Option<Stream<T>>>> Source<T> for Concat<T, F> {
-    fn pull(&mut self, limit: usize) -> Result<Option<Batch<'_, T>>> {
+impl<T, F: FnMut() -> Result<Option<Stream<T>>>> Concat<T, F> {
+    fn current(&mut self) -> Result<Option<&mut Stream<T>>> {
         if self.current.as_ref().is_none_or(|stream| stream.ended) {
             self.current = None;
             self.current = (self.next)()?;
         }
-        let Some(current) = &mut self.current else { return Ok(None) };
+        Ok(self.current.as_mut())
+    }
+}
+
+impl<T: 'static, F: FnMut() -> Result<Option<Stream<T>>>> Source<T> for Concat<T, F> {
+    fn pull(&mut self, limit: usize) -> Result<Option<Batch<'_, T>>> {
+        let Some(current) = self.current()? else { return Ok(None) };
         Ok(Some(current.pull(limit)?.unwrap_or_else(|| Vec::new().into())))
+    }
+
+    fn offer(&mut self, limit: usize, take: &mut dyn FnMut(T)) -> Result<Option<Batch<'_, T>>> {
+        let Some(current) = self.current()? else { return Ok(None) };
+        Ok(Some(current.offer(limit, take)?.unwrap_or_else(|| Vec::new().into())))
     }
 }
 

@@ -55,13 +55,14 @@ impl Table {
 }
 
 /// The answer, and the best time in milliseconds of as many runs as fit in a fifth of a second.
+/// There are at least two, since the first may pay for fresh pages of memory.
 pub fn best_of(run: &dyn Fn() -> Result<u64>) -> Result<(u64, f64)> {
     let (start, mut best) = (Instant::now(), f64::MAX);
     loop {
-        let this = Instant::now();
+        let (this, is_first) = (Instant::now(), best == f64::MAX);
         let answer = run()?;
         best = best.min(this.elapsed().as_secs_f64());
-        if start.elapsed().as_secs_f64() > 0.2 {
+        if !is_first && start.elapsed().as_secs_f64() > 0.2 {
             return Ok((answer, best * 1e3));
         }
     }

@@ -3,7 +3,7 @@
 use std::marker::PhantomData;
 
 use rdd_core::io::{FileRange, InputFile, InputFormat, ReadOptions, TextRange};
-use rdd_core::operator::Stream;
+use rdd_core::operator::{Outlet, Stream};
 use rdd_core::{ErrorKind, Result, codec};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -45,7 +45,9 @@ impl<T: DeserializeOwned + 'static> InputFormat for CsvInput<T> {
         let Some(mut table) = Table::open(range, &self.options, codec::field_names::<T>())? else {
             return Ok(Stream::empty());
         };
-        Ok(Stream::from_fn(move |limit| table.next_batch(limit).map_err(|e| table.true_cause(e))))
+        Ok(Stream::from_feed(move |limit, outlet| {
+            table.feed(limit, outlet).map_err(|e| table.true_cause(e))
+        }))
     }
 }
 
@@ -82,20 +84,19 @@ impl Table {
         Ok(Some(Self { whole, header, rows, options: options.clone() }))
     }
 
-    fn next_batch<T: DeserializeOwned>(&mut self, limit: usize) -> Result<Option<Vec<T>>> {
-        let mut records = Vec::with_capacity(limit);
-        for _ in 0..limit {
+    fn feed<T: DeserializeOwned>(&mut self, limit: usize, outlet: &mut Outlet<T>) -> Result<bool> {
+        for passed in 0..limit {
             if !self.rows.advance()? {
-                return Ok(Some(records).filter(|records| !records.is_empty()));
+                return Ok(passed > 0);
             }
             if self.check_row()? {
                 match T::deserialize(Row::new(&self.rows, &self.header, &self.options)) {
-                    Ok(record) => records.push(record),
+                    Ok(record) => outlet.push(record),
                     Err(error) => self.report_misfit(&error)?,
                 }
             }
         }
-        Ok(Some(records))
+        Ok(true)
     }
 
     /// Whether the row is well formed. If not, it has been reported.

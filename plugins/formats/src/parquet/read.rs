@@ -51,14 +51,13 @@ impl<T: DeserializeOwned + 'static> InputFormat for ParquetInput<T> {
 
     fn read(&self, range: &FileRange, _: &ReadOptions) -> Result<Stream<T>> {
         let mut table = Table::open(range, codec::field_names::<T>())?;
-        Ok(Stream::from_fn(move |limit| {
-            let Some(rows) = table.next_rows(limit)? else { return Ok(None) };
-            let mut records = Vec::with_capacity(rows.len());
+        Ok(Stream::from_feed(move |limit, outlet| {
+            let Some(rows) = table.next_rows(limit)? else { return Ok(false) };
             for row in rows {
                 let record = T::deserialize(Cell::new(&table.batch, row));
-                records.push(record.map_err(|error| table.misfit(row, &error))?);
+                outlet.push(record.map_err(|error| table.misfit(row, &error))?);
             }
-            Ok(Some(records))
+            Ok(true)
         }))
     }
 }

@@ -117,7 +117,7 @@ impl<T: Data> Rdd<T> {
                     Ok(())
                 })
             })?;
-            if quota.left == 0 { Ok(picked) } else { Err(changed_since_counted(NAME)) }
+            if quota.left == 0 { Ok(vec![picked]) } else { Err(changed_since_counted(NAME)) }
         })?;
         let mut sample = parts.concatenated()?;
         rng.shuffle(&mut sample);
