@@ -35,7 +35,7 @@ fn truncated() -> CodecError {
 #[inline(always)]
 #[allow(unsafe_code)]
 fn short_ascii(bytes: &[u8], length: usize) -> Option<&str> {
-    const MOST: usize = 64;
+    const MOST: usize = 128;
     static HIGH_BITS_THEN_ZEROS: [[u8; MOST]; 2] = [[0x80; MOST], [0; MOST]];
     let mask: &[u8; MOST] =
         HIGH_BITS_THEN_ZEROS.as_flattened()[MOST.checked_sub(length)?..].first_chunk()?;

@@ -3,7 +3,7 @@
 use std::hash::{BuildHasher, Hash, Hasher};
 use std::hint::select_unpredictable;
 
-use foldhash::quality::FixedState;
+use foldhash::fast::FixedState;
 use serde::{Deserialize, Serialize};
 
 use super::Partitioner;
@@ -57,52 +57,81 @@ impl HashUse {
             Self::Table => 2,
             Self::Split(depth) => 3 + u64::from(depth),
         };
-        let state = FixedState::with_seed(number.wrapping_mul(0x9e37_79b9_7f4a_7c15));
-        let mut hasher = ShortTextHasher(state.build_hasher());
+        let mut hasher = KeyHasher(number.wrapping_mul(0x9e37_79b9_7f4a_7c15));
         key.hash(&mut hasher);
         hasher.finish()
     }
 }
 
-/// Turns up to 16 bytes into integers without branching on their number. The lengths of words and
+/// Folded multiplication with one word of state, which stays cheap where a key's `Hash` is not
+/// inlined. It takes up to 16 bytes without branching on their number: the lengths of words and
 /// names are unpredictable, and a missed branch costs more than the rest of their hash.
-struct ShortTextHasher<H>(H);
+struct KeyHasher(u64);
 
-macro_rules! forward {
+/// Digits of pi.
+const MIXERS: [u64; 2] = [0x243f_6a88_85a3_08d3, 0xa409_3822_299f_31d1];
+
+#[inline(always)]
+fn fold(a: u64, b: u64) -> u64 {
+    let product = u128::from(a) * u128::from(b);
+    product as u64 ^ (product >> 64) as u64
+}
+
+impl KeyHasher {
+    #[inline(always)]
+    fn add(&mut self, low: u64, high: u64) {
+        self.0 = fold(self.0 ^ low, MIXERS[0] ^ high);
+    }
+
+    #[inline(never)]
+    fn add_long(&mut self, bytes: &[u8]) {
+        let mut hasher = FixedState::with_seed(self.0).build_hasher();
+        hasher.write(bytes);
+        self.add(hasher.finish(), 0);
+    }
+}
+
+macro_rules! integers {
     ($($write:ident $integer:ty),*) => {$(
         #[inline(always)]
         fn $write(&mut self, integer: $integer) {
-            self.0.$write(integer);
+            self.add(integer as u64, 0);
         }
     )*};
 }
 
-impl<H: Hasher> Hasher for ShortTextHasher<H> {
-    forward!(write_u8 u8, write_u16 u16, write_u32 u32, write_u64 u64, write_u128 u128);
-    forward!(write_usize usize);
+impl Hasher for KeyHasher {
+    integers!(write_u8 u8, write_u16 u16, write_u32 u32, write_u64 u64, write_usize usize);
+
+    #[inline(always)]
+    fn write_u128(&mut self, integer: u128) {
+        self.add(integer as u64, (integer >> 64) as u64);
+    }
 
     #[inline(always)]
     fn write(&mut self, bytes: &[u8]) {
         let len = bytes.len();
         if !(1..=16).contains(&len) {
-            return self.0.write(bytes);
+            return self.add_long(bytes);
         }
-        let byte = |at: usize| u32::from(bytes[at]);
-        let padded = (byte(0) | byte(len / 2) << 8 | byte(len - 1) << 16).to_le_bytes();
-        let bytes = select_unpredictable(len < 4, &padded[..], bytes);
+        let byte = |at: usize| u64::from(bytes[at]);
+        let few = byte(0) | byte(len / 2) << 8 | byte(len - 1) << 16;
+        let bytes = select_unpredictable(len < 4, &[0; 4][..], bytes);
         // Four words, which overlap as needed to cover every byte.
         let word = |at: usize| {
-            u128::from(bytes[at..].first_chunk().map_or(0, |four| u32::from_le_bytes(*four)))
+            let four = bytes.get(at..).and_then(<[u8]>::first_chunk);
+            u64::from(four.map_or(0, |four| u32::from_le_bytes(*four)))
         };
-        let (last, step) = (bytes.len() - 4, bytes.len() / 8 * 4);
-        let words = word(0) | word(step) << 32 | word(last - step) << 64 | word(last) << 96;
-        self.0.write_u128(words);
-        self.0.write_u8(len as u8);
+        let last = len.max(4) - 4;
+        let step = last.min(4);
+        let low = select_unpredictable(len < 4, few, word(0) | word(step) << 32);
+        self.0 = self.0.rotate_left(len as u32);
+        self.add(low, word(last - step) | word(last) << 32);
     }
 
     #[inline(always)]
     fn finish(&self) -> u64 {
-        self.0.finish()
+        fold(self.0, MIXERS[1])
     }
 }
 
