@@ -179,9 +179,9 @@ impl<J: JoinKind<V, W>, K: Key, V: Data, W: Data> Probe<J, K, V, W> {
         let Some(mut batch) = self.left.next_batch_of(limit)? else { return Ok(false) };
         let (table, matched) = (&self.built.table, &mut self.matched);
         let hashes = table.prepare(&batch, first);
-        let (mut firsts, mut seen, mut kept) = (vec![END; hashes.len()], 0, 0);
+        let (mut firsts, mut seen, mut kept) = (vec![END; batch.len()], 0, 0);
         batch.retain(|(key, _)| {
-            let found = table.find(hashes[seen], key).ok();
+            let found = table.find(&hashes, seen, key).ok();
             if let (true, Some(position)) = (J::UNMATCHED_RIGHT, found) {
                 matched[position] = true;
             }

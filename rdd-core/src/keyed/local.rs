@@ -12,8 +12,9 @@ pub(crate) fn count_keys<T: 'static, K: Key>(
 ) -> Result<Vec<(K, u64)>> {
     let mut table = Table::<K, u64>::new(HashUse::Table, 0);
     records.for_each_batch(|batch| {
-        for (record, hash) in batch.iter().zip(table.prepare_to_insert(&batch, &key_of)) {
-            match table.find(hash, key_of(record)) {
+        let hashes = table.prepare_to_insert(&batch, &key_of);
+        for (at, record) in batch.iter().enumerate() {
+            match table.find(&hashes, at, key_of(record)) {
                 Ok(position) => table.entries[position].1 += 1,
                 Err(vacancy) => _ = table.insert((vacancy, key_of(record).clone()), 1),
             }

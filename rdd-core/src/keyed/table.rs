@@ -18,6 +18,11 @@ const CACHED_BYTES: usize = 1 << 20;
 /// A slot has 32 bits, so callers treat a table of this many entries as too large.
 const MOST_ENTRIES: usize = 1 << 29;
 
+/// How many records ahead entries are loaded. Spread among the lookups, the loads overlap with them.
+const ENTRIES_AHEAD: usize = 32;
+/// Keys that own less than this on average are mostly inline.
+const LEAST_ALLOCATION: usize = 16;
+
 /// Every collision is a missed branch, so a table is kept emptier while its slots fit the cache.
 fn slots_for(entries: usize) -> usize {
     const CACHED_SLOTS: usize = 128 << 10;
@@ -56,6 +61,12 @@ impl Hasher for PrefetchBytes {
 
 /// The position of a key that is there, or else the key and its place.
 pub(super) type Found<K> = Result<usize, (Vacancy, K)>;
+
+/// The hashes of a batch's keys.
+pub(super) struct Hashes {
+    hashes: Vec<u64>,
+    is_large: bool,
+}
 
 /// Where a key that was not found would go.
 pub(super) struct Vacancy {
@@ -108,9 +119,10 @@ impl<K: Key, V> Table<K, V> {
             return self.absorb_owned(batch, take);
         }
         let (records, picks) = batch.view();
-        for (at, hash) in self.prepare_to_insert(&batch, first).into_iter().enumerate() {
+        let hashes = self.prepare_to_insert(&batch, first);
+        for (at, &hash) in hashes.hashes.iter().enumerate() {
             let (key, value) = &records[picks.map_or(at, |picks| picks[at] as usize)];
-            let found = self.find(hash, key).map_err(|vacancy| (vacancy, key.clone()));
+            let found = self.find(&hashes, at, key).map_err(|vacancy| (vacancy, key.clone()));
             take(self, found, value.clone(), hash);
         }
     }
@@ -124,21 +136,28 @@ impl<K: Key, V> Table<K, V> {
     ) {
         let hashes = self.prepare_to_insert(&batch, first);
         let mut records = batch.into_vec().into_iter();
-        for hash in hashes {
+        for (at, &hash) in hashes.hashes.iter().enumerate() {
             // Compared where it lies: reading a key that was just moved stalls the processor.
             let Some((key, _)) = records.as_slice().first() else { break };
-            let found = self.find(hash, key);
-            let Some((key, value)) = records.next() else { break };
-            take(self, found.map_err(|vacancy| (vacancy, key)), value, hash);
+            match self.find(&hashes, at, key) {
+                Ok(position) => {
+                    let Some((_, value)) = records.next() else { break };
+                    take(self, Ok(position), value, hash);
+                }
+                Err(vacancy) => {
+                    let Some((key, value)) = records.next() else { break };
+                    take(self, Err((vacancy, key)), value, hash);
+                }
+            }
         }
     }
 
-    /// The hashes of a batch's keys, after making room for all of them.
+    /// [`prepare`](Self::prepare), after making room for all the keys.
     pub(super) fn prepare_to_insert<T>(
         &mut self,
         batch: &Batch<'_, T>,
         key_of: impl Fn(&T) -> &K,
-    ) -> Vec<u64> {
+    ) -> Hashes {
         self.entry_heap.1 = self.entry_heap.1.saturating_sub(batch.len());
         let needed = slots_for(self.len() + batch.len());
         if needed > self.slots.len() {
@@ -147,31 +166,51 @@ impl<K: Key, V> Table<K, V> {
         self.prepare(batch, key_of)
     }
 
-    /// The hashes of a batch's keys.
-    pub(super) fn prepare<T>(&self, batch: &Batch<'_, T>, key_of: impl Fn(&T) -> &K) -> Vec<u64> {
-        let hasher = self.hasher;
-        let hashes = batch.map_ref(|record| hasher.hash(key_of(record)));
-        if self.own_bytes() > CACHED_BYTES {
-            let mask = self.slots.len() - 1;
-            let slot = |hash: u64| &self.slots[hash as usize & mask];
-            hashes.iter().for_each(|&hash| prefetch(slot(hash)));
-            let position = |hash: u64| (*slot(hash) as usize & mask).saturating_sub(1);
-            for &hash in &hashes {
-                let entry = self.entries.as_ptr().wrapping_add(position(hash));
-                prefetch(entry);
-                prefetch(entry.wrapping_add(1).wrapping_byte_sub(1));
-            }
-            if needs_drop::<K>() && self.entry_heap.0 > 0 {
-                let entries = hashes.iter().filter_map(|&hash| self.entries.get(position(hash)));
-                entries.for_each(|(key, _)| key.hash(&mut PrefetchBytes));
-            }
+    /// Hashes a batch's keys for [`find`](Self::find).
+    pub(super) fn prepare<T>(&self, batch: &Batch<'_, T>, key_of: impl Fn(&T) -> &K) -> Hashes {
+        let (hasher, mask) = (self.hasher, self.slots.len() - 1);
+        let is_large = self.own_bytes() > CACHED_BYTES;
+        let hashes = batch.map_ref(|record| {
+            let hash = hasher.hash(key_of(record));
+            prefetch(self.slots.as_ptr().wrapping_add(hash as usize & mask));
+            hash
+        });
+        if is_large {
+            hashes.iter().take(ENTRIES_AHEAD).for_each(|&hash| self.prefetch_entry(hash));
         }
-        hashes
+        Hashes { hashes, is_large }
+    }
+
+    /// Where the entry with this hash is, unless it collided or is absent.
+    #[inline(always)]
+    fn likely_position(&self, hash: u64) -> usize {
+        let mask = self.slots.len() - 1;
+        (self.slots[hash as usize & mask] as usize & mask).saturating_sub(1)
     }
 
     #[inline(always)]
-    pub(super) fn find(&self, hash: u64, key: &K) -> Result<usize, Vacancy> {
-        let mask = self.slots.len() - 1;
+    fn prefetch_entry(&self, hash: u64) {
+        let entry = self.entries.as_ptr().wrapping_add(self.likely_position(hash));
+        prefetch(entry);
+        prefetch(entry.wrapping_add(1).wrapping_byte_sub(1));
+    }
+
+    /// Looks up the key of record `at` of a batch, and starts loading what later ones will need.
+    #[inline(always)]
+    pub(super) fn find(&self, batch: &Hashes, at: usize, key: &K) -> Result<usize, Vacancy> {
+        if batch.is_large {
+            if let Some(&later) = batch.hashes.get(at + ENTRIES_AHEAD) {
+                self.prefetch_entry(later);
+            }
+            if needs_drop::<K>()
+                && self.entry_heap.0 >= LEAST_ALLOCATION
+                && let Some(&later) = batch.hashes.get(at + ENTRIES_AHEAD / 2)
+                && let Some((known, _)) = self.entries.get(self.likely_position(later))
+            {
+                known.hash(&mut PrefetchBytes);
+            }
+        }
+        let (hash, mask) = (batch.hashes[at], self.slots.len() - 1);
         let (mut slot, tag) = (hash as usize & mask, hash as u32 & !(mask as u32));
         loop {
             let held = self.slots[slot];
