@@ -40,7 +40,7 @@ impl<'a, 'de> Value<'a, 'de> {
         self.tag >= wire::SHORT_STR || self.tag == wire::STR
     }
 
-    #[inline]
+    #[inline(always)]
     fn text(self) -> Result<&'de str> {
         let length = match self.tag {
             wire::STR => self.decoder.length()?,
@@ -105,10 +105,7 @@ impl<'a, 'de> Value<'a, 'de> {
     fn visit<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
         let decoder = &mut *self.decoder;
         match self.tag {
-            wire::BOOL => match decoder.array()? {
-                [byte @ (0 | 1)] => visitor.visit_bool(byte == 1),
-                _ => Err(CodecError::corrupt("a bool is neither 0 nor 1")),
-            },
+            wire::BOOL => visitor.visit_bool(decoder.bool()?),
             wire::U8 => visitor.visit_u8(u8::from_le_bytes(decoder.array()?)),
             wire::U16 => visitor.visit_u16(u16::from_le_bytes(decoder.array()?)),
             wire::U32 => visitor.visit_u32(u32::from_le_bytes(decoder.array()?)),
@@ -199,7 +196,6 @@ impl<'de> Deserializer<'de> for Value<'_, 'de> {
     }
 
     uncommon! {
-        deserialize_bool BOOL,
         deserialize_char CHAR,
         deserialize_bytes BYTES,
     }
@@ -226,12 +222,20 @@ impl<'de> Deserializer<'de> for Value<'_, 'de> {
         }
     }
 
+    #[inline(always)]
+    fn deserialize_bool<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        match self.tag {
+            wire::BOOL => visitor.visit_bool(self.decoder.bool()?),
+            _ => self.deserialize_any(visitor),
+        }
+    }
+
     #[inline]
     fn deserialize_unit<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
         if self.tag == wire::UNIT { visitor.visit_unit() } else { Err(mismatch(&visitor)) }
     }
 
-    #[inline]
+    #[inline(always)]
     fn deserialize_str<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
         if self.is_text() {
             visitor.visit_borrowed_str(self.text()?)
@@ -307,8 +311,8 @@ impl<'de> Deserializer<'de> for Value<'_, 'de> {
     }
 }
 
-/// A record's outermost value. As a type of its own it gets its own copy of serde's code for the
-/// record, which has one caller and so is inlined. That decodes pairs four times as fast.
+/// A record's outermost value, or a field on the quick path. As a type of its own it gets its own
+/// copy of serde's code, which has one caller and so is inlined. That decodes pairs four times as fast.
 struct Record<'a, 'de>(Value<'a, 'de>);
 
 macro_rules! as_any_value {
@@ -389,7 +393,7 @@ impl<'de> de::SeqAccess<'de> for Fields<'_, 'de> {
     fn next_element_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<Option<S::Value>> {
         let Some(field) = self.left.split_off_first() else { return Ok(None) };
         self.decoder.pass_name(field)?;
-        seed.deserialize(self.decoder.value(self.depth)?).map(Some)
+        seed.deserialize(Record(self.decoder.value(self.depth)?)).map(Some)
     }
 
     #[inline(always)]

@@ -16,13 +16,9 @@ pub(super) struct Decoder<'de> {
     pub mode: Mode,
     /// Whether a type was handed a value that it had not asked for, by kind or by name.
     pub guessed: bool,
-    names: Vec<Name<'de>>,
-}
-
-struct Name<'de> {
-    text: &'de str,
-    /// The field that the text was last found equal to.
-    field: Option<&'static str>,
+    names: Vec<&'de str>,
+    /// For each one-byte name, the field that it was last found equal to.
+    fields: Vec<*const &'static str>,
 }
 
 #[cold]
@@ -48,7 +44,7 @@ fn short_ascii(bytes: &[u8], length: usize) -> Option<&str> {
 impl<'de> Decoder<'de> {
     #[inline]
     pub fn new(bytes: &'de [u8], mode: Mode) -> Self {
-        Self { rest: bytes, mode, guessed: false, names: Vec::new() }
+        Self { rest: bytes, mode, guessed: false, names: Vec::new(), fields: Vec::new() }
     }
 
     pub fn is_at_end(&self) -> bool {
@@ -60,6 +56,14 @@ impl<'de> Decoder<'de> {
         let (bytes, rest) = self.rest.split_first_chunk().ok_or_else(truncated)?;
         self.rest = rest;
         Ok(*bytes)
+    }
+
+    #[inline(always)]
+    pub fn bool(&mut self) -> Result<bool> {
+        match self.array()? {
+            [byte @ (0 | 1)] => Ok(byte == 1),
+            _ => Err(CodecError::corrupt("a bool is neither 0 nor 1")),
+        }
     }
 
     #[inline]
@@ -93,24 +97,22 @@ impl<'de> Decoder<'de> {
             [wire::FAR_NAME] => u32::from_le_bytes(self.array()?) as usize,
             [index] => usize::from(index),
         };
-        let name = self.names.get(index).map(|name| name.text);
-        name.ok_or_else(|| CodecError::corrupt("a name is undefined"))
+        self.names.get(index).copied().ok_or_else(|| CodecError::corrupt("a name is undefined"))
     }
 
     #[cold]
     fn new_name(&mut self) -> Result<&'de str> {
         let length = self.length()?;
         let text = self.any_text(length)?;
-        self.names.push(Name { text, field: None });
+        self.names.push(text);
         Ok(text)
     }
 
     /// Passes a name that should be `field`.
     #[inline(always)]
-    pub fn pass_name(&mut self, field: &'static str) -> Result<()> {
+    pub fn pass_name(&mut self, field: &'static &'static str) -> Result<()> {
         if let [index, rest @ ..] = self.rest
-            && let Some(Name { field: Some(known), .. }) = self.names.get(usize::from(*index))
-            && std::ptr::eq(*known, field)
+            && self.fields.get(usize::from(*index)) == Some(&std::ptr::from_ref(field))
         {
             self.rest = rest;
             return Ok(());
@@ -119,14 +121,15 @@ impl<'de> Decoder<'de> {
     }
 
     #[cold]
-    fn compare_name(&mut self, field: &'static str) -> Result<()> {
+    fn compare_name(&mut self, field: &'static &'static str) -> Result<()> {
         let first = self.rest.first().copied().unwrap_or(wire::END_OF_FIELDS);
-        if first == wire::END_OF_FIELDS || self.name()? != field {
+        if first == wire::END_OF_FIELDS || self.name()? != *field {
             self.guessed = true;
             return Err(CodecError::changed("a field is out of order"));
         }
         if first < wire::FAR_NAME {
-            self.names[usize::from(first)].field = Some(field);
+            self.fields.resize(self.names.len(), std::ptr::null());
+            self.fields[usize::from(first)] = field;
         }
         Ok(())
     }

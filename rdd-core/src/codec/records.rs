@@ -29,9 +29,9 @@ fn decode_all<'de, T: Serialize + Deserialize<'de>>(
     let plausible = bytes.len().saturating_mul(TRUSTED_GROWTH) / size_of::<T>().max(1);
     let mut records = Vec::with_capacity(count.min(plausible));
     let mut decoder = Decoder::new(bytes, mode);
-    if let (_, Err(error)) = decode_some(&mut decoder, count, &mut Outlet::filling(&mut records)) {
-        return Err(error.of::<T>());
-    }
+    let (_, outcome) =
+        Outlet::filling(&mut records, |outlet| decode_some(&mut decoder, count, outlet));
+    outcome.map_err(CodecError::of::<T>)?;
     finish(&decoder, bytes, &records)?;
     Ok(records)
 }

@@ -7,6 +7,7 @@ use super::placement::Sides;
 use super::table::{Table, first};
 use crate::chunk::heap_of;
 use crate::partitioner::HashUse;
+use crate::prefetch::prefetch;
 use crate::shuffle::Extent;
 use crate::spill::{Allowance, Pile, Piles};
 use crate::stream::{Batch, Source, Stream};
@@ -190,6 +191,8 @@ impl<J: JoinKind<V, W>, K: Key, V: Data, W: Data> Probe<J, K, V, W> {
             (seen, kept) = (seen + 1, kept + usize::from(keep));
             keep
         });
+        let values = self.built.values.as_ptr();
+        firsts[..kept].iter().for_each(|&first| prefetch(values.wrapping_add(first as usize)));
         self.pending = batch.into_vec().into_iter().zip(firsts);
         Ok(true)
     }

@@ -8,7 +8,7 @@ use std::hash::Hasher;
 use std::mem::needs_drop;
 
 use crate::chunk::heap_of;
-use crate::partitioner::HashUse;
+use crate::partitioner::{HashUse, KeyHasher};
 use crate::prefetch::prefetch;
 use crate::stream::{Batch, MAX_HEAP_BYTES};
 use crate::{Data, Key};
@@ -40,7 +40,7 @@ pub(super) struct Table<K, V> {
     /// others are the same bits of its hash.
     slots: Vec<u32>,
     pub(super) entries: Entries<K, V>,
-    hasher: HashUse,
+    hasher: KeyHasher,
     /// The heap bytes of an average entry, and how many records may go by before it is measured again.
     entry_heap: (usize, usize),
 }
@@ -65,6 +65,8 @@ pub(super) type Found<K> = Result<usize, (Vacancy, K)>;
 /// The hashes of a batch's keys.
 pub(super) struct Hashes {
     hashes: Vec<u64>,
+    /// Where each key probably is. Mostly out of range for one that is absent.
+    guesses: Vec<u32>,
     is_large: bool,
 }
 
@@ -77,7 +79,12 @@ pub(super) struct Vacancy {
 impl<K: Key, V> Table<K, V> {
     pub(super) fn new(hasher: HashUse, expected: usize) -> Self {
         let slots = vec![0; slots_for(expected)];
-        Self { slots, entries: Vec::with_capacity(expected), hasher, entry_heap: (0, 0) }
+        Self {
+            slots,
+            entries: Vec::with_capacity(expected),
+            hasher: hasher.hasher(),
+            entry_heap: (0, 0),
+        }
     }
 
     pub(super) fn len(&self) -> usize {
@@ -168,29 +175,31 @@ impl<K: Key, V> Table<K, V> {
 
     /// Hashes a batch's keys for [`find`](Self::find).
     pub(super) fn prepare<T>(&self, batch: &Batch<'_, T>, key_of: impl Fn(&T) -> &K) -> Hashes {
-        let (hasher, mask) = (self.hasher, self.slots.len() - 1);
-        let is_large = self.own_bytes() > CACHED_BYTES;
+        let (hasher, slots) = (self.hasher, self.slots.as_slice());
+        let mask = slots.len() - 1;
         let hashes = batch.map_ref(|record| {
             let hash = hasher.hash(key_of(record));
-            prefetch(self.slots.as_ptr().wrapping_add(hash as usize & mask));
+            prefetch(slots.as_ptr().wrapping_add(hash as usize & mask));
             hash
         });
+        // In a loop of their own these loads overlap, since none waits for a store to an entry.
+        let guess = |&hash: &u64| {
+            let tag = hash as u32 & !(mask as u32);
+            let [home, next] =
+                [hash, hash.wrapping_add(1)].map(|at| slots[at as usize & mask] ^ tag);
+            home.wrapping_sub(1).min(next.wrapping_sub(1))
+        };
+        let guesses: Vec<u32> = hashes.iter().map(guess).collect();
+        let is_large = self.own_bytes() > CACHED_BYTES;
         if is_large {
-            hashes.iter().take(ENTRIES_AHEAD).for_each(|&hash| self.prefetch_entry(hash));
+            guesses.iter().take(ENTRIES_AHEAD).for_each(|&guess| self.prefetch_entry(guess));
         }
-        Hashes { hashes, is_large }
-    }
-
-    /// Where the entry with this hash is, unless it collided or is absent.
-    #[inline(always)]
-    fn likely_position(&self, hash: u64) -> usize {
-        let mask = self.slots.len() - 1;
-        (self.slots[hash as usize & mask] as usize & mask).saturating_sub(1)
+        Hashes { hashes, guesses, is_large }
     }
 
     #[inline(always)]
-    fn prefetch_entry(&self, hash: u64) {
-        let entry = self.entries.as_ptr().wrapping_add(self.likely_position(hash));
+    fn prefetch_entry(&self, guess: u32) {
+        let entry = self.entries.as_ptr().wrapping_add(self.len().min(guess as usize));
         prefetch(entry);
         prefetch(entry.wrapping_add(1).wrapping_byte_sub(1));
     }
@@ -199,16 +208,20 @@ impl<K: Key, V> Table<K, V> {
     #[inline(always)]
     pub(super) fn find(&self, batch: &Hashes, at: usize, key: &K) -> Result<usize, Vacancy> {
         if batch.is_large {
-            if let Some(&later) = batch.hashes.get(at + ENTRIES_AHEAD) {
+            if let Some(&later) = batch.guesses.get(at + ENTRIES_AHEAD) {
                 self.prefetch_entry(later);
             }
             if needs_drop::<K>()
                 && self.entry_heap.0 >= LEAST_ALLOCATION
-                && let Some(&later) = batch.hashes.get(at + ENTRIES_AHEAD / 2)
-                && let Some((known, _)) = self.entries.get(self.likely_position(later))
+                && let Some(&later) = batch.guesses.get(at + ENTRIES_AHEAD / 2)
+                && let Some((known, _)) = self.entries.get(later as usize)
             {
                 known.hash(&mut PrefetchBytes);
             }
+        }
+        let guess = batch.guesses[at] as usize;
+        if self.entries.get(guess).is_some_and(|(known, _)| known == key) {
+            return Ok(guess);
         }
         let (hash, mask) = (batch.hashes[at], self.slots.len() - 1);
         let (mut slot, tag) = (hash as usize & mask, hash as u32 & !(mask as u32));

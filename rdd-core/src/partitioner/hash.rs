@@ -42,7 +42,7 @@ impl<K: Hash> Partitioner<K> for usize {
 /// Keys that one hash has put together must look unrelated to the next, so each use has its seed.
 #[derive(Clone, Copy)]
 pub(crate) enum HashUse {
-    /// The top bits choose a partition, and the low ones a lane of it.
+    /// The top bits choose a partition, and the next ones a lane of it.
     Routing,
     Table,
     /// Splitting what did not fit, at this depth.
@@ -52,21 +52,25 @@ pub(crate) enum HashUse {
 impl HashUse {
     #[inline(always)]
     pub(crate) fn hash<K: Hash>(self, key: &K) -> u64 {
+        self.hasher().hash(key)
+    }
+
+    #[inline(always)]
+    pub(crate) fn hasher(self) -> KeyHasher {
         let number = match self {
             Self::Routing => 1,
             Self::Table => 2,
             Self::Split(depth) => 3 + u64::from(depth),
         };
-        let mut hasher = KeyHasher(number.wrapping_mul(0x9e37_79b9_7f4a_7c15));
-        key.hash(&mut hasher);
-        hasher.finish()
+        KeyHasher(number.wrapping_mul(0x9e37_79b9_7f4a_7c15))
     }
 }
 
 /// Folded multiplication with one word of state, which stays cheap where a key's `Hash` is not
 /// inlined. It takes up to 16 bytes without branching on their number: the lengths of words and
 /// names are unpredictable, and a missed branch costs more than the rest of their hash.
-struct KeyHasher(u64);
+#[derive(Clone, Copy)]
+pub(crate) struct KeyHasher(u64);
 
 /// Digits of pi.
 const MIXERS: [u64; 2] = [0x243f_6a88_85a3_08d3, 0xa409_3822_299f_31d1];
@@ -78,6 +82,12 @@ fn fold(a: u64, b: u64) -> u64 {
 }
 
 impl KeyHasher {
+    #[inline(always)]
+    pub(crate) fn hash<K: Hash>(mut self, key: &K) -> u64 {
+        key.hash(&mut self);
+        self.finish()
+    }
+
     #[inline(always)]
     fn add(&mut self, low: u64, high: u64) {
         self.0 = fold(self.0 ^ low, MIXERS[0] ^ high);

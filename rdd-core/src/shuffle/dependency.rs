@@ -14,6 +14,7 @@ use super::{AnySerializer, Router, Shuffled};
 use crate::engine::{Resource, ShuffleOutput, StageCode};
 use crate::lineage::{AnyRdd, call_site, check_partition_count};
 use crate::operator::Order;
+use crate::partitioner::scale_hash;
 use crate::{Context, Error, Rdd, Result};
 
 /// How a shuffle's reduce partitions make up the user's.
@@ -45,18 +46,22 @@ impl Lanes {
         Ok(Self { partitions, per_partition })
     }
 
+    #[inline]
     pub(crate) fn total(self) -> usize {
         self.partitions * self.per_partition
     }
 
+    #[inline]
     pub(crate) fn of(self, partition: usize) -> Range<u32> {
         (partition * self.per_partition) as u32..((partition + 1) * self.per_partition) as u32
     }
 
-    /// Which lane of its partition a key with this routing hash is in.
+    /// Which lane of its partition a key with this routing hash is in. It takes the bits that
+    /// follow the partition's, so shuffles with different numbers of lanes give keys in about the
+    /// same order, and joining their outputs in place stays in the cache.
     #[inline]
     pub(crate) fn pick(self, hash: u64) -> usize {
-        hash as usize & (self.per_partition - 1)
+        scale_hash(hash.wrapping_mul(self.partitions as u64), self.per_partition)
     }
 }
 

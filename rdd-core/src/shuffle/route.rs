@@ -83,16 +83,19 @@ impl<K: Key> ByKey<K> {
     pub(crate) fn lanes_of<V>(&self, records: &[(K, V)], digest: &Digest) -> Result<Vec<u32>> {
         let (all, partitions) = (self.lanes, self.lanes.partitions);
         let mut sum = 0u64;
-        let mut lane = |hash: u64, partition: usize| {
+        let hashed = records.iter().map(|(key, _)| {
+            let hash = HashUse::Routing.hash(key);
             sum = sum.wrapping_add(hash);
-            (partition * all.per_partition + all.pick(hash)) as u32
-        };
-        let hashed = records.iter().map(|(key, _)| (key, HashUse::Routing.hash(key)));
+            (key, hash)
+        });
         let lanes = if self.partitioning.is_hash() {
-            hashed.map(|(_, hash)| lane(hash, scale_hash(hash, partitions))).collect()
+            // The same as choosing the partition and then its lane.
+            hashed.map(|(_, hash)| scale_hash(hash, all.total()) as u32).collect()
         } else {
             let checked = |(key, hash)| match self.partitioning.partition(key) {
-                partition if partition < partitions => Ok(lane(hash, partition)),
+                partition if partition < partitions => {
+                    Ok(all.of(partition).start + all.pick(hash) as u32)
+                }
                 partition => Err(out_of_range(partition, partitions)),
             };
             hashed.map(checked).collect::<Result<_>>()?

@@ -1,5 +1,18 @@
 //! The unit in which records move between operators.
 
+use crate::prefetch::prefetch;
+
+/// Starts loading what lies well after a large record. The processor looks ahead only as far as its
+/// window of instructions, which a long closure fills with one record. Loops over small records are
+/// left free to be vectorised.
+#[inline(always)]
+fn reading_ahead<T>(record: &T) -> &T {
+    if size_of::<T>() >= 32 {
+        prefetch(std::ptr::from_ref(record).wrapping_byte_add(1024));
+    }
+    record
+}
+
 /// Clones lent records. Pointers, so that operators which pass a batch on need no `Clone` bound.
 struct Copier<T> {
     /// Appends all the records, or those at the given positions.
@@ -85,7 +98,6 @@ impl<T> Batch<'_, T> {
     /// Shows each record to `visit`, in order.
     #[inline]
     pub fn for_each(&self, mut visit: impl FnMut(&T)) {
-        // One call of `visit`, so that it is inlined however large it is.
         for record in self.iter() {
             visit(record);
         }
@@ -99,18 +111,18 @@ impl<T> Batch<'_, T> {
 
     /// The result of `f` on each record.
     #[inline]
-    pub fn map_ref<U>(&self, mut f: impl FnMut(&T) -> U) -> Vec<U> {
-        match self.view() {
-            (records, None) => records.iter().map(f).collect(),
-            (records, Some(picks)) => picks.iter().map(|&at| f(&records[at as usize])).collect(),
-        }
+    pub fn map_ref<U>(&self, f: impl FnMut(&T) -> U) -> Vec<U> {
+        self.iter().map(f).collect()
     }
 
     /// The records by reference.
     #[inline]
     pub fn iter(&self) -> impl ExactSizeIterator<Item = &T> {
         let (records, picks) = self.view();
-        (0..self.len()).map(move |at| &records[picks.map_or(at, |picks| picks[at] as usize)])
+        // One loop for both cases, so that the caller's closure has one call and is inlined.
+        (0..self.len())
+            .map(move |at| &records[picks.map_or(at, |picks| picks[at] as usize)])
+            .map(reading_ahead)
     }
 
     /// Keeps the records that `keep` accepts, without cloning any.
@@ -125,7 +137,7 @@ impl<T> Batch<'_, T> {
                 for at in 0..picks.len() {
                     let pick = picks[at];
                     picks[kept] = pick;
-                    kept += usize::from(keep(&records[pick as usize]));
+                    kept += usize::from(keep(reading_ahead(&records[pick as usize])));
                 }
                 picks.truncate(kept);
             }

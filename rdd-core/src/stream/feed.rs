@@ -12,25 +12,29 @@ use crate::Result;
 /// Takes the records of a stream that was made by [`Stream::from_feed`].
 pub struct Outlet<'a, T>(Target<'a, T>);
 
+/// `T` decides which, so that a record is built right where it is handed on from.
 enum Target<'a, T> {
     Batch(&'a mut Vec<T>),
     NextStep(&'a mut dyn FnMut(T)),
 }
 
-impl<'a, T> Outlet<'a, T> {
-    pub(crate) fn filling(batch: &'a mut Vec<T>) -> Self {
-        Self(Target::Batch(batch))
+impl<T> Outlet<'_, T> {
+    /// Gives `fill` an outlet that appends to `batch`.
+    #[inline]
+    pub(crate) fn filling<R>(batch: &mut Vec<T>, fill: impl FnOnce(&mut Outlet<'_, T>) -> R) -> R {
+        match const { needs_drop::<T>() } {
+            true => fill(&mut Outlet(Target::NextStep(&mut |record| batch.push(record)))),
+            false => fill(&mut Outlet(Target::Batch(batch))),
+        }
     }
 
     /// Hands on a record.
     #[inline(always)]
     pub fn push(&mut self, record: T) {
-        match &mut self.0 {
-            Target::Batch(batch) => batch.push(record),
-            Target::NextStep(take) if needs_drop::<T>() => take(record),
-            Target::NextStep(_) => {
-                unreachable!("only records that own memory are handed on singly")
-            }
+        match (&mut self.0, const { needs_drop::<T>() }) {
+            (Target::Batch(batch), false) => batch.push(record),
+            (Target::NextStep(take), true) => take(record),
+            _ => unreachable!("records are handed on singly just if they own memory"),
         }
     }
 }
@@ -75,7 +79,7 @@ struct FromFeed<F>(F);
 impl<T, F: FnMut(usize, &mut Outlet<'_, T>) -> Result<bool>> Source<T> for FromFeed<F> {
     fn pull(&mut self, limit: usize) -> Result<Option<Batch<'_, T>>> {
         let mut batch = Vec::with_capacity(limit);
-        let has_more = self.0(limit, &mut Outlet::filling(&mut batch))?;
+        let has_more = Outlet::filling(&mut batch, |outlet| self.0(limit, outlet))?;
         Ok(has_more.then(|| batch.into()))
     }
 
