@@ -57,9 +57,8 @@ impl<T: 'static> Rdd<T> {
     ) -> Result<A> {
         let state = (zero.clone(), Closure::new(add));
         let parts = self.start_job("aggregate_ref", None, state, |(zero, add), records, _| {
-            let (mut total, add) = (zero.clone(), &**add);
-            records.for_each_ref(|record| add(&mut total, record))?;
-            Ok(total)
+            let mut total = zero.clone();
+            records.fold_ref(&mut total, &**add).map(|()| total)
         })?;
         for part in parts {
             merge(&mut zero, part?);

@@ -6,7 +6,7 @@ use crate::prefetch::prefetch;
 /// window of instructions, which a long closure fills with one record. Loops over small records are
 /// left free to be vectorised.
 #[inline(always)]
-fn reading_ahead<T>(record: &T) -> &T {
+pub(super) fn reading_ahead<T>(record: &T) -> &T {
     if size_of::<T>() >= 32 {
         prefetch(std::ptr::from_ref(record).wrapping_byte_add(1024));
     }
@@ -98,8 +98,10 @@ impl<T> Batch<'_, T> {
     /// Shows each record to `visit`, in order.
     #[inline]
     pub fn for_each(&self, mut visit: impl FnMut(&T)) {
-        for record in self.iter() {
-            visit(record);
+        for run in self.runs() {
+            for record in run {
+                visit(reading_ahead(record));
+            }
         }
     }
 
@@ -111,18 +113,30 @@ impl<T> Batch<'_, T> {
 
     /// The result of `f` on each record.
     #[inline]
-    pub fn map_ref<U>(&self, f: impl FnMut(&T) -> U) -> Vec<U> {
-        self.iter().map(f).collect()
+    pub fn map_ref<U>(&self, mut f: impl FnMut(&T) -> U) -> Vec<U> {
+        let mut made = Vec::with_capacity(self.len());
+        for run in self.runs() {
+            made.extend(run.iter().map(|record| f(reading_ahead(record))));
+        }
+        made
     }
 
-    /// The records by reference.
+    /// The records by reference. [`for_each`](Self::for_each) is faster.
     #[inline]
     pub fn iter(&self) -> impl ExactSizeIterator<Item = &T> {
         let (records, picks) = self.view();
-        // One loop for both cases, so that the caller's closure has one call and is inlined.
-        (0..self.len())
-            .map(move |at| &records[picks.map_or(at, |picks| picks[at] as usize)])
-            .map(reading_ahead)
+        (0..self.len()).map(move |at| &records[picks.map_or(at, |picks| picks[at] as usize)])
+    }
+
+    /// The records as slices: one of them all, or one for each that was picked. So the usual loop
+    /// is tight, and yet a closure is called from one place and is inlined however large it is.
+    #[inline]
+    pub(super) fn runs(&self) -> impl Iterator<Item = &[T]> {
+        let (records, picks) = self.view();
+        (0..picks.map_or(1, <[u32]>::len)).map(move |at| match picks {
+            None => records,
+            Some(picks) => std::slice::from_ref(&records[picks[at] as usize]),
+        })
     }
 
     /// Keeps the records that `keep` accepts, without cloning any.

@@ -112,14 +112,20 @@ impl<T: 'static> Stream<T> {
         Ok(())
     }
 
-    /// Shows every record to `visit`, without cloning lent ones.
-    #[inline]
-    pub fn for_each_ref(mut self, mut visit: impl FnMut(&T)) -> Result<()> {
+    /// Adds every record to `total`, without cloning lent ones.
+    pub fn fold_ref<A>(mut self, total: &mut A, add: &impl Fn(&mut A, &T)) -> Result<()> {
+        /// Only as arguments are `total` and the closure's captures known not to overlap.
+        #[inline(never)]
+        fn add_all<A, T>(total: &mut A, run: &[T], add: &impl Fn(&mut A, &T)) {
+            for record in run {
+                add(total, batch::reading_ahead(record));
+            }
+        }
         loop {
             let limit = self.next_limit()?;
-            if !self.show(limit, &mut visit)? {
-                return Ok(());
-            }
+            let add_one = &mut |record| add_all(total, std::slice::from_ref(&record), add);
+            let Some(batch) = self.offer(limit, add_one)? else { return Ok(()) };
+            batch.runs().for_each(|run| add_all(total, run, add));
         }
     }
 
