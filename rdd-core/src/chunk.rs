@@ -8,7 +8,8 @@ use futures::StreamExt;
 use rdd_storage_api::{Block, SharedRecords, StoredBlocks};
 
 use crate::codec;
-use crate::stream::Stream;
+use crate::prefetch::Upcoming;
+use crate::stream::{MAX_HEAP_BYTES, Stream};
 use crate::{BoxError, Data, Result, TaskContext};
 
 /// Some records, and the memory that they take.
@@ -85,21 +86,28 @@ pub(crate) fn wait_for_each(mut blocks: StoredBlocks, task: &TaskContext) -> Blo
 
 impl<T: Data> Stream<T> {
     /// Lends the records of unencoded blocks, and decodes the others.
-    pub(crate) fn from_blocks(mut blocks: Blocks) -> Self {
+    pub(crate) fn from_blocks(blocks: Blocks) -> Self {
+        let mut blocks = blocks.peekable();
         Self::concat(move || {
             let Some(block) = blocks.next().transpose()? else { return Ok(None) };
             Ok(Some(match block.into_shared::<Chunk<T>>() {
-                Ok(chunk) => Self::from_chunk(chunk),
+                Ok(chunk) => {
+                    // Only while they are small, since looking ahead holds one more.
+                    let next =
+                        (chunk.size <= 2 * MAX_HEAP_BYTES).then(|| blocks.peek()?.as_ref().ok());
+                    let next = next.flatten().and_then(Block::as_shared::<Chunk<T>>);
+                    Self::from_chunk(chunk, next.map(|next| Upcoming::at(&next.records)))
+                }
                 Err(encoded) => Self::decoding(encoded.payload()?, encoded.records() as usize),
             }))
         })
     }
 
     /// Lends the records, unless nobody else has them and cloning would cost.
-    pub(crate) fn from_chunk(mut chunk: Arc<Chunk<T>>) -> Self {
+    pub(crate) fn from_chunk(mut chunk: Arc<Chunk<T>>, then: Option<Upcoming>) -> Self {
         match Arc::get_mut(&mut chunk) {
             Some(own) if needs_drop::<T>() => Self::from_vec(std::mem::take(&mut own.records)),
-            _ => Self::lending(Arc::clone(&chunk), 0..chunk.records.len()),
+            _ => Self::lending_before(chunk, then),
         }
     }
 

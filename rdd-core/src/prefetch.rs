@@ -12,3 +12,24 @@ pub(crate) fn prefetch<T>(address: *const T) {
     #[cfg(not(target_arch = "x86_64"))]
     let _ = address;
 }
+
+/// Records that will be read soon. Loading one for each that is being worked on hides the wait for
+/// memory, which a burst of hints does not.
+#[derive(Clone, Copy)]
+pub(crate) struct Upcoming {
+    address: usize,
+    stride: usize,
+}
+
+impl Upcoming {
+    #[inline]
+    pub(crate) fn at<T>(records: &[T]) -> Self {
+        Self { address: records.as_ptr().addr(), stride: size_of::<T>() }
+    }
+
+    #[inline(always)]
+    pub(crate) fn prefetch(self, index: usize) {
+        let address = self.address.wrapping_add(index.wrapping_mul(self.stride));
+        prefetch(std::ptr::without_provenance::<u8>(address));
+    }
+}

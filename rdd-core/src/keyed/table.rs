@@ -9,7 +9,7 @@ use std::mem::needs_drop;
 
 use crate::chunk::heap_of;
 use crate::partitioner::{HashUse, KeyHasher};
-use crate::prefetch::prefetch;
+use crate::prefetch::{Upcoming, prefetch};
 use crate::stream::{Batch, MAX_HEAP_BYTES};
 use crate::{Data, Key};
 
@@ -68,6 +68,7 @@ pub(super) struct Hashes {
     /// Where each key probably is. Mostly out of range for one that is absent.
     guesses: Vec<u32>,
     is_large: bool,
+    upcoming: Upcoming,
 }
 
 /// Where a key that was not found would go.
@@ -194,7 +195,7 @@ impl<K: Key, V> Table<K, V> {
         if is_large {
             guesses.iter().take(ENTRIES_AHEAD).for_each(|&guess| self.prefetch_entry(guess));
         }
-        Hashes { hashes, guesses, is_large }
+        Hashes { hashes, guesses, is_large, upcoming: batch.upcoming() }
     }
 
     #[inline(always)]
@@ -207,6 +208,7 @@ impl<K: Key, V> Table<K, V> {
     /// Looks up the key of record `at` of a batch, and starts loading what later ones will need.
     #[inline(always)]
     pub(super) fn find(&self, batch: &Hashes, at: usize, key: &K) -> Result<usize, Vacancy> {
+        batch.upcoming.prefetch(at);
         if batch.is_large {
             if let Some(&later) = batch.guesses.get(at + ENTRIES_AHEAD) {
                 self.prefetch_entry(later);

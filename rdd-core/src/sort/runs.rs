@@ -62,7 +62,9 @@ fn in_memory<T: Data, X: KeyOf<T>, C: Compare<X::Key>>(
     let records = chunks.iter().flat_map(|chunk| &chunk.records);
     if records.is_sorted_by(|earlier, later| !sorter.precedes(*later, *earlier)) {
         let mut chunks = chunks.into_iter();
-        return Stream::concat(move || Ok(chunks.next().map(Stream::from_chunk)));
+        return Stream::concat(move || {
+            Ok(chunks.next().map(|chunk| Stream::from_chunk(chunk, None)))
+        });
     }
     // A record that owns memory is cheaper to move about than to clone afterwards.
     let small_record = if needs_drop::<T>() { 128 } else { 32 };

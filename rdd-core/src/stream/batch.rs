@@ -1,6 +1,6 @@
 //! The unit in which records move between operators.
 
-use crate::prefetch::prefetch;
+use crate::prefetch::{Upcoming, prefetch};
 
 /// Starts loading what lies well after a large record. The processor looks ahead only as far as its
 /// window of instructions, which a long closure fills with one record. Loops over small records are
@@ -27,7 +27,7 @@ pub struct Batch<'a, T>(Repr<'a, T>);
 
 enum Repr<'a, T> {
     Owned(Vec<T>),
-    Lent { records: &'a [T], picks: Option<Vec<u32>>, copy: Copier<T> },
+    Lent { records: &'a [T], picks: Option<Vec<u32>>, copy: Copier<T>, upcoming: Upcoming },
 }
 
 impl<T> From<Vec<T>> for Batch<'_, T> {
@@ -39,6 +39,10 @@ impl<T> From<Vec<T>> for Batch<'_, T> {
 impl<'a, T: Clone> Batch<'a, T> {
     /// Lends records that the source keeps.
     pub fn lent(records: &'a [T]) -> Self {
+        Self::lent_before(records, Upcoming::at(records))
+    }
+
+    pub(super) fn lent_before(records: &'a [T], upcoming: Upcoming) -> Self {
         let copy = Copier::<T> {
             many: |records, picks, all| match picks {
                 None => all.extend_from_slice(records),
@@ -46,7 +50,7 @@ impl<'a, T: Clone> Batch<'a, T> {
             },
             one: |record, take| take(record.clone()),
         };
-        Self(Repr::Lent { records, picks: None, copy })
+        Self(Repr::Lent { records, picks: None, copy, upcoming })
     }
 }
 
@@ -60,6 +64,14 @@ impl<T> Batch<'_, T> {
     /// Whether taking its records costs no clones.
     pub(crate) fn is_owned(&self) -> bool {
         matches!(self.0, Repr::Owned(_))
+    }
+
+    /// Where the next batch lies, or else this one.
+    pub(crate) fn upcoming(&self) -> Upcoming {
+        match &self.0 {
+            Repr::Owned(records) => Upcoming::at(records),
+            Repr::Lent { upcoming, .. } => *upcoming,
+        }
     }
 
     /// Whether there are no records. More batches may follow an empty one.
@@ -83,7 +95,7 @@ impl<T> Batch<'_, T> {
     pub fn append_to(self, all: &mut Vec<T>) {
         match self.0 {
             Repr::Owned(mut records) => all.append(&mut records),
-            Repr::Lent { records, picks, copy } => (copy.many)(records, picks.as_deref(), all),
+            Repr::Lent { records, picks, copy, .. } => (copy.many)(records, picks.as_deref(), all),
         }
     }
 

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::{Batch, Source, Stream};
 use crate::Result;
+use crate::prefetch::Upcoming;
 
 impl<T: 'static> Stream<T> {
     /// No records.
@@ -60,7 +61,16 @@ impl<T: 'static> Stream<T> {
         T: Clone,
         S: AsRef<[T]> + ?Sized + 'static,
     {
-        Self::new(Lending { records, range })
+        Self::new(Lending { records, range, then: None })
+    }
+
+    /// Lends all the records, and hints at those that come after them.
+    pub(crate) fn lending_before<S>(records: Arc<S>, then: Option<Upcoming>) -> Self
+    where
+        T: Clone,
+        S: AsRef<[T]> + 'static,
+    {
+        Self::new(Lending { range: 0..(*records).as_ref().len(), records, then })
     }
 }
 
@@ -102,13 +112,15 @@ impl<T: 'static, F: FnMut() -> Result<Option<Stream<T>>>> Source<T> for Concat<T
 struct Lending<S: ?Sized> {
     records: Arc<S>,
     range: Range<usize>,
+    then: Option<Upcoming>,
 }
 
 impl<T: Clone, S: AsRef<[T]> + ?Sized> Source<T> for Lending<S> {
     fn pull(&mut self, limit: usize) -> Result<Option<Batch<'_, T>>> {
         let start = self.range.start;
         self.range.start = self.range.end.min(start + limit);
-        let records = &(*self.records).as_ref()[start..self.range.start];
-        Ok((!records.is_empty()).then(|| Batch::lent(records)))
+        let (given, rest) = (*self.records).as_ref().split_at(self.range.start);
+        let upcoming = self.then.filter(|_| rest.is_empty()).unwrap_or(Upcoming::at(rest));
+        Ok((start < given.len()).then(|| Batch::lent_before(&given[start..], upcoming)))
     }
 }

@@ -28,7 +28,7 @@ fn main() -> Result<()> {
         }
         filters => (10_000_000, filters),
     };
-    let ctx = Context::builder().toml("max_result_size = '8GiB'").build()?;
+    let ctx = Context::builder().scheduling(|config| config.max_result_bytes = 8 << 30).build()?;
     let threads = rayon::ThreadPoolBuilder::new().num_threads(ctx.default_parallelism());
     threads.build_global().map_err(Error::user)?;
     let table = Table::new(filters.to_vec(), records);
