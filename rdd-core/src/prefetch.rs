@@ -13,6 +13,13 @@ pub(crate) fn prefetch<T>(address: *const T) {
     let _ = address;
 }
 
+/// [`prefetch`] for both ends of a value.
+#[inline(always)]
+pub(crate) fn prefetch_whole<T>(address: *const T) {
+    prefetch(address);
+    prefetch(address.wrapping_add(1).wrapping_byte_sub(1));
+}
+
 /// Records that will be read soon. Loading one for each that is being worked on hides the wait for
 /// memory, which a burst of hints does not.
 #[derive(Clone, Copy)]

@@ -93,8 +93,11 @@ impl<K: Key, V: 'static, A: Aggregator<V>> Precombiner<K, V, A> {
             // An empty table must not be given back, as that means the end.
             let full = table.len() > 0 && !self.allowance.fit(table.bytes());
             if full || records - judged_records >= WINDOW {
-                let pays = (table.len() - judged_keys) * 5 <= (records - judged_records) * 2;
-                if !pays && (full || table.len() > CHEAP_KEYS) {
+                let (new_keys, seen) = (table.len() - judged_keys, records - judged_records);
+                let pays = new_keys * 5 <= seen * 2;
+                // So few repeats, of so many keys, foretell far more keys than are cheap.
+                let hopeless = judged_keys > CHEAP_KEYS / 4 && new_keys * 4 > seen * 3;
+                if !pays && (full || hopeless || table.len() > CHEAP_KEYS) {
                     self.to_pass = records.saturating_mul(BACK_OFF);
                     break;
                 }

@@ -9,7 +9,7 @@ use std::mem::needs_drop;
 
 use crate::chunk::heap_of;
 use crate::partitioner::{HashUse, KeyHasher};
-use crate::prefetch::{Upcoming, prefetch};
+use crate::prefetch::{Upcoming, prefetch, prefetch_whole};
 use crate::stream::{Batch, MAX_HEAP_BYTES};
 use crate::{Data, Key};
 
@@ -200,9 +200,7 @@ impl<K: Key, V> Table<K, V> {
 
     #[inline(always)]
     fn prefetch_entry(&self, guess: u32) {
-        let entry = self.entries.as_ptr().wrapping_add(self.len().min(guess as usize));
-        prefetch(entry);
-        prefetch(entry.wrapping_add(1).wrapping_byte_sub(1));
+        prefetch_whole(self.entries.as_ptr().wrapping_add(self.len().min(guess as usize)));
     }
 
     /// Looks up the key of record `at` of a batch, and starts loading what later ones will need.

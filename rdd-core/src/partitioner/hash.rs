@@ -150,3 +150,41 @@ impl Hasher for KeyHasher {
 pub(crate) fn scale_hash(hash: u64, count: usize) -> usize {
     ((u128::from(hash) * count as u128) >> 64) as usize
 }
+
+#[cfg(test)]
+mod tests {
+    use std::collections::HashSet;
+
+    use super::*;
+
+    /// Distinct keys must fill a grid of partitions by table slots as random ones would.
+    #[track_caller]
+    fn spread_evenly<K: Hash>(key: impl Fn(u64) -> K) {
+        const SIDE: usize = 32;
+        const PER_CELL: usize = 40;
+        let (mut cells, mut seen) = ([[0.0f64; SIDE]; SIDE], HashSet::new());
+        for key in (0..(SIDE * SIDE * PER_CELL) as u64).map(key) {
+            let (routing, table) = (HashUse::Routing.hash(&key), HashUse::Table.hash(&key));
+            assert!(seen.insert(routing), "two keys collide");
+            cells[scale_hash(routing, SIDE)][table as usize % SIDE] += 1.0;
+        }
+        let squares = cells.as_flattened().iter().map(|count| (count - PER_CELL as f64).powi(2));
+        let variance = squares.sum::<f64>() / (SIDE * SIDE * PER_CELL) as f64;
+        assert!(variance < 1.25, "{variance} times the variance of random keys");
+    }
+
+    #[test]
+    fn regular_keys_hash_like_random_ones() {
+        for shift in (0..48).step_by(4) {
+            spread_evenly(|n| n << shift);
+            spread_evenly(|n| u128::from(n) << (64 + shift));
+        }
+        spread_evenly(|n| (n % 200, n / 200));
+        spread_evenly(|n| n.to_le_bytes());
+        for width in [0, 7, 9, 13, 16, 17, 40] {
+            spread_evenly(|n| format!("{n:0width$}"));
+            spread_evenly(|n| format!("{n:<width$}"));
+        }
+        spread_evenly(|n| ("a".repeat(n as usize % 40), (n / 40).to_string()));
+    }
+}

@@ -74,7 +74,8 @@ impl<T: Data> Scatter<T> {
         let by_heap = MAX_HEAP_BYTES / (heap / records.len().max(1)).max(1);
         let most = (BLOCK_BYTES / size_of::<T>().max(1)).min(by_heap).max(1);
         let Self { open, full, bytes, .. } = self;
-        for (record, &lane) in records.into_iter().zip(lanes) {
+        let mut records = records.into_iter();
+        for &lane in lanes {
             let buffer = &mut open[lane as usize];
             // There are too many streams of writes for the hardware to foresee.
             let next = buffer.as_ptr_range().end.wrapping_add(1).wrapping_byte_add(64);
@@ -84,6 +85,9 @@ impl<T: Data> Scatter<T> {
             if buffer.len() == buffer.capacity() {
                 *bytes += make_room(buffer, most, lane, full);
             }
+            // With no call left between taking a record and pushing it, it is copied only once.
+            assert!(buffer.len() < buffer.capacity(), "room was just made");
+            let Some(record) = records.next() else { break };
             buffer.push(record);
         }
     }

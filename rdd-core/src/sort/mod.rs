@@ -3,6 +3,7 @@
 
 mod order;
 mod range;
+mod rank;
 mod runs;
 mod sample;
 

@@ -46,13 +46,23 @@ impl<T, K: 'static, F: Func + Fn(&T) -> K> KeyOf<T> for Closure<F> {
 /// Compares keys.
 pub(crate) trait Compare<K>: State + Clone {
     fn compare(&self, a: &K, b: &K) -> Ordering;
+
+    /// A number that never falls as the key rises. Either all keys have one or none has.
+    fn rank(&self, _key: &K) -> Option<u128> {
+        None
+    }
 }
 
 /// By `Ord`.
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Natural;
 
-impl<K: Ord> Compare<K> for Natural {
+impl<K: Ord + 'static> Compare<K> for Natural {
+    #[inline(always)]
+    fn rank(&self, key: &K) -> Option<u128> {
+        super::rank::rank(key)
+    }
+
     #[inline]
     fn compare(&self, a: &K, b: &K) -> Ordering {
         a.cmp(b)

@@ -6,8 +6,9 @@ use std::mem::needs_drop;
 use std::sync::Arc;
 
 use super::order::{Compare, KeyOf, Sorter};
+use super::rank;
 use crate::chunk::{Chunk, heap_of};
-use crate::prefetch::prefetch;
+use crate::prefetch::prefetch_whole;
 use crate::spill::{Allowance, Pile, Piler};
 use crate::stream::{Records, Stream};
 use crate::{Data, Result, TaskContext};
@@ -26,7 +27,8 @@ pub(super) fn sort<T: Data, X: KeyOf<T>, C: Compare<X::Key>>(
         // A key that is made from its record may be about as large on the heap.
         let key_heap =
             if X::IS_PAIR_KEY || !needs_drop::<X::Key>() { 0 } else { heap_of(&chunk.records) };
-        let entries = chunk.records.len() * (size_of::<(X::Key, Place)>() + size_of::<Place>());
+        let entries =
+            chunk.records.len() * (size_of::<(X::Key, Place)>() + size_of::<(u64, Place)>());
         bytes += chunk.size + entries + key_heap;
         largest = largest.max(chunk.size);
         chunks.push(chunk);
@@ -90,8 +92,18 @@ fn in_memory<T: Data, X: KeyOf<T>, C: Compare<X::Key>>(
         let records = chunk.records.iter().zip(0..);
         entries.extend(records.map(|(record, at)| (key.key(record), (number, at))));
     }
-    entries.sort_unstable_by(|a, b| compare.compare(a.0.borrow(), b.0.borrow()));
-    let mut places: Vec<Place> = entries.into_iter().map(|(_, place)| place).collect();
+    let order = |(a, _): &(_, Place), (b, _): &(_, Place)| {
+        compare.compare(Borrow::borrow(a), Borrow::borrow(b))
+    };
+    let rank = |(key, _): &(_, Place)| compare.rank(Borrow::borrow(key));
+    let mut places: Vec<Place> = if entries.first().and_then(rank).is_some() {
+        let rank = |entry: &_| rank(entry).unwrap_or_default();
+        rank::ascending(&entries, rank, order).map(|at| entries[at].1).collect()
+    } else {
+        entries.sort_unstable_by(order);
+        entries.iter().map(|&(_, place)| place).collect()
+    };
+    drop(entries);
     if !ascending {
         places.reverse();
     }
@@ -100,7 +112,7 @@ fn in_memory<T: Data, X: KeyOf<T>, C: Compare<X::Key>>(
         let next = &places[done..places.len().min(done + limit)];
         done += next.len();
         let record = |&(chunk, at): &Place| &chunks[chunk as usize].records[at as usize];
-        next.iter().for_each(|place| prefetch(record(place)));
+        next.iter().for_each(|place| prefetch_whole(record(place)));
         Ok((!next.is_empty()).then(|| next.iter().map(|place| record(place).clone()).collect()))
     })
 }

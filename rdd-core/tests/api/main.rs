@@ -3,6 +3,7 @@
 mod actions;
 mod barriers;
 mod depth;
+mod feeding;
 mod jobs;
 mod lineage;
 mod partitioning;
