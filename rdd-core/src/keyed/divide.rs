@@ -68,7 +68,7 @@ impl<K: Key, V: Data> Divisible<K> for Pile<(K, V)> {
         };
         self.read().for_each_batch(|batch| {
             let piles = batch.map_ref(|(key, _)| split.pile_of(key));
-            if scatter.push_all(batch.into_vec(), &piles)? { Ok(()) } else { flush(&mut scatter) }
+            if scatter.push_all(batch, &piles)? { Ok(()) } else { flush(&mut scatter) }
         })?;
         flush(&mut scatter)?;
         piler.finish()

@@ -23,23 +23,27 @@ fn paired_with_all<T: Clone + 'static, U: Data>(
     mut outer: Stream<T>,
     all: Vec<U>,
 ) -> Stream<(T, U)> {
-    // Outer records, and how many pairs have been made of them.
-    let (mut ours, mut made) = (Vec::new(), 0);
+    // An outer record with more pairs than fit in a batch, and how many of them have been made.
+    let mut unfinished: Option<(T, usize)> = None;
     Stream::from_fn(move |limit| {
-        if made == ours.len() * all.len() {
-            let wanted = (limit / all.len().max(1)).max(1);
-            let Some(batch) = outer.next_batch_of(wanted)? else { return Ok(None) };
-            (ours, made) = (batch.into_vec(), 0);
-        }
-        let count = limit.min(ours.len() * all.len() - made);
-        let (mut row, mut column) = (made / all.len().max(1), made % all.len().max(1));
-        made += count;
-        let next_pair = |_| {
-            let pair = (ours[row].clone(), all[column].clone());
-            (row, column) = if column + 1 == all.len() { (row + 1, 0) } else { (row, column + 1) };
-            pair
+        let mut pairs = Vec::with_capacity(limit);
+        let mut pair = |ours: &T, theirs: &[U]| {
+            theirs.iter().for_each(|theirs| pairs.push((ours.clone(), theirs.clone())));
         };
-        Ok(Some((0..count).map(next_pair).collect()))
+        if unfinished.is_none() {
+            let whole_rows = limit / all.len().max(1);
+            let Some(batch) = outer.next_batch_of(whole_rows.max(1))? else { return Ok(None) };
+            match whole_rows {
+                0 => unfinished = batch.into_vec().pop().map(|ours| (ours, 0)),
+                _ => batch.for_each(|ours| pair(ours, &all)),
+            }
+        }
+        if let Some((ours, made)) = unfinished.take() {
+            let end = all.len().min(made + limit);
+            pair(&ours, &all[made..end]);
+            unfinished = (end < all.len()).then_some((ours, end));
+        }
+        Ok(Some(pairs))
     })
 }
 

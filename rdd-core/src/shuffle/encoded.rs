@@ -8,6 +8,7 @@ use rdd_storage_api::{Block, FrameBuilder};
 
 use crate::codec::{self, Encoder};
 use crate::prefetch::prefetch;
+use crate::stream::Batch;
 use crate::{Data, Result};
 
 const BLOCK_BYTES: usize = 16 << 10;
@@ -54,7 +55,11 @@ impl EncodedLanes {
     }
 
     /// Adds each record to its lane, and says how many more bytes are held.
-    pub(super) fn push_all<T: Data>(&mut self, records: &[T], lanes: &[u32]) -> Result<usize> {
+    pub(super) fn push_all<T: Data>(
+        &mut self,
+        records: &Batch<'_, T>,
+        lanes: &[u32],
+    ) -> Result<usize> {
         /// A block ends while there is still room for most records, so its buffer does not grow.
         const SLACK: usize = 512;
         let mut grown = 0;

@@ -7,7 +7,7 @@ use rdd_storage_api::{Block, Reservation};
 use super::encoded::{self, EncodedLanes};
 use crate::chunk::{Chunk, heap_of};
 use crate::prefetch::prefetch;
-use crate::stream::MAX_HEAP_BYTES;
+use crate::stream::{Batch, MAX_HEAP_BYTES};
 use crate::{Data, Result, TaskContext};
 
 /// A lane's buffer starts this small, since a sparse shuffle has many that get next to nothing.
@@ -47,13 +47,13 @@ impl<T: Data> Scatter<T> {
     }
 
     /// Adds each record to its lane. Says whether there is room for more.
-    pub(crate) fn push_all(&mut self, records: Vec<T>, lanes: &[u32]) -> Result<bool> {
+    pub(crate) fn push_all(&mut self, records: Batch<'_, T>, lanes: &[u32]) -> Result<bool> {
         assert_eq!(records.len(), lanes.len(), "every record needs a lane");
         match &mut self.encoded {
             Some(encoded) if needs_drop::<T>() => {
                 self.bytes += encoded.push_all(&records, lanes)?
             }
-            _ => self.keep_all(records, lanes),
+            _ => self.keep_all(records.into_vec(), lanes),
         }
         Ok(self.bytes < self.limit
             && (self.bytes <= self.reservation.size()

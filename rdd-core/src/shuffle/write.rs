@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::{AnySerializer, Digest, Router, Scatter, ShuffleOptions, task_error};
 use crate::accumulator::{Frame, Scope};
 use crate::engine::{TaskBody, TaskOutput};
+use crate::stream::Batch;
 use crate::{Error, ErrorKind, Rdd, Result, TaskContext};
 
 /// Longer runs would gain nothing, even on disk.
@@ -51,11 +52,11 @@ impl<T: 'static, R: Router<T>> MapTask<T, R> {
         let mut next_run = || -> Result<Option<Run>> {
             let Some(unread) = &mut records else { return Ok(None) };
             loop {
-                let Some(batch) = unread.next_batch()?.map(|batch| batch.into_vec()) else {
+                let Some(batch) = unread.next_batch()?.map(Batch::without_gaps) else {
                     records = None;
                     break;
                 };
-                let lanes = self.router.route(&batch, digest, task.partition())?;
+                let lanes = self.router.route(batch.view().0, digest, task.partition())?;
                 if !scatter.push_all(batch, &lanes)? {
                     break;
                 }

@@ -25,6 +25,8 @@ use range::Ranges;
 struct Sorted<T, X, C> {
     input: Input<T>,
     sorter: Sorter<X, C>,
+    /// Ascending. Such a lane is in order as it comes.
+    lanes_of_one_key: Vec<u32>,
     partitions: usize,
     #[serde(skip)]
     partitioner: Option<AnyPartitioner>,
@@ -47,8 +49,13 @@ impl<T: Data, X: KeyOf<T>, C: Compare<X::Key>> Operator for Sorted<T, X, C> {
     fn compute(&self, partition: usize, task: &TaskContext) -> Result<Stream<T>> {
         let mut piles = self.input.piles(partition, task)?;
         let (sorter, task) = (self.sorter.clone(), task.clone());
+        let in_order = self.lanes_of_one_key.clone();
         Ok(Stream::concat(move || {
-            piles.next().map(|pile| runs::sort(pile?, &sorter, &task)).transpose()
+            let Some(mut pile) = piles.next().transpose()? else { return Ok(None) };
+            match pile.large_lane() {
+                Some(lane) if in_order.binary_search(&lane).is_ok() => Ok(Some(pile.read())),
+                _ => runs::sort(pile, &sorter, &task).map(Some),
+            }
         }))
     }
 }
@@ -102,6 +109,7 @@ impl<T: Data> Rdd<T> {
             let ranges = Ranges::sample(operation, this, key.clone(), ascending, partitions)?;
             let partitioning = Partitioning::new(ranges.partitioner());
             Ok(Sorted {
+                lanes_of_one_key: ranges.lanes_of_one_key(),
                 input: Input::Shuffled(this.shuffled(
                     operation,
                     ranges,
@@ -186,6 +194,7 @@ impl<K: Data, V: Data> Rdd<(K, V)> {
             Ok(Sorted {
                 input: Input::InPlace(this.clone()),
                 sorter,
+                lanes_of_one_key: Vec::new(),
                 partitions,
                 partitioner,
                 order,

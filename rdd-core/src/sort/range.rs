@@ -71,6 +71,9 @@ pub(super) struct Ranges<K, X> {
     key: X,
     /// One fewer than the lanes, ascending, and repeated where a lane is to stay empty.
     bounds: Vec<K>,
+    /// Whether each lane has just the key that is both its bounds. A key so common is set apart
+    /// from smaller ones, and its records need be neither held nor sorted.
+    single_keys: Vec<bool>,
     lanes: Lanes,
     ascending: bool,
 }
@@ -107,7 +110,12 @@ impl<K: Data + Ord, X> Ranges<K, X> {
             bounds.extend(high.cloned());
         }
         debug_assert_eq!(bounds.len() + 1, lanes.total(), "each partition has a sampled key");
-        Ok(Self { key, bounds, lanes, ascending })
+        let repeats = |lane: usize| {
+            !lane.is_multiple_of(lanes.per_partition)
+                && bounds.get(lane).is_some_and(|high| high.cmp(&bounds[lane - 1]).is_eq())
+        };
+        let single_keys = (0..lanes.total()).map(repeats).collect();
+        Ok(Self { key, bounds, single_keys, lanes, ascending })
     }
 
     /// How many bounds lie below each key. It is a binary search for every key at once, a level at
@@ -124,6 +132,15 @@ impl<K: Data + Ord, X> Ranges<K, X> {
             candidates -= half;
         }
         lanes
+    }
+
+    /// The lanes of the shuffle that have one key each, ascending.
+    pub(super) fn lanes_of_one_key(&self) -> Vec<u32> {
+        let mut flags = self.single_keys.clone();
+        if !self.ascending {
+            flags.reverse();
+        }
+        (0..).zip(flags).filter_map(|(lane, single)| single.then_some(lane)).collect()
     }
 
     pub(super) fn partitioner(&self) -> RangePartitioner<K> {
@@ -158,6 +175,14 @@ impl<T: Data, K: Data + Ord, X: KeyOf<T, Key = K>> Router<T> for Ranges<K, X> {
             }
             _ => self.search(&keys),
         };
+        if self.single_keys.contains(&true) {
+            for (lane, key) in lanes.iter_mut().zip(&keys) {
+                let at = *lane as usize;
+                let is_set_apart = self.single_keys.get(at + 1) == Some(&true)
+                    && self.bounds[at].cmp(key.borrow()).is_eq();
+                *lane += u32::from(is_set_apart);
+            }
+        }
         if !self.ascending {
             lanes.iter_mut().for_each(|lane| *lane = self.bounds.len() as u32 - *lane);
         }

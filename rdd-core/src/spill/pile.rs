@@ -38,6 +38,13 @@ impl<T: Data> Pile<T> {
         if let Self::Settled(settled) = self { Some(settled.extent) } else { None }
     }
 
+    /// The lane of a shuffle that it is, if that was too large to fetch ahead.
+    pub(crate) fn large_lane(&self) -> Option<u32> {
+        let Self::Settled(settled) = self else { return None };
+        let (_, lanes) = settled.in_shuffle.as_ref()?;
+        (lanes.len() == 1).then_some(lanes.start)
+    }
+
     /// Reads an unread pile into memory or, beyond the budget, a file.
     pub(crate) fn settle(&mut self, task: &TaskContext) -> Result<Extent> {
         if let Self::Unread(records) = self {

@@ -91,6 +91,11 @@ impl<T> Batch<'_, T> {
         }
     }
 
+    /// The same records, which then are all of the [`view`](Self::view).
+    pub(crate) fn without_gaps(self) -> Self {
+        if self.view().1.is_some() { self.into_vec().into() } else { self }
+    }
+
     /// Moves the records to the end of `all`, cloning them if they were lent.
     pub fn append_to(self, all: &mut Vec<T>) {
         match self.0 {
