@@ -93,9 +93,8 @@ impl<T: Data> Stream<T> {
             Ok(Some(match block.into_shared::<Chunk<T>>() {
                 Ok(chunk) => {
                     // Only while they are small, since looking ahead holds one more.
-                    let next =
-                        (chunk.size <= 2 * MAX_HEAP_BYTES).then(|| blocks.peek()?.as_ref().ok());
-                    let next = next.flatten().and_then(Block::as_shared::<Chunk<T>>);
+                    let next = if chunk.size <= 2 * MAX_HEAP_BYTES { blocks.peek() } else { None };
+                    let next = next.and_then(|next| next.as_ref().ok()?.as_shared::<Chunk<T>>());
                     Self::from_chunk(chunk, next.map(|next| Upcoming::at(&next.records)))
                 }
                 Err(encoded) => Self::decoding(encoded.payload()?, encoded.records() as usize),

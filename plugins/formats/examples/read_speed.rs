@@ -1,11 +1,12 @@
 //! Times reading each format, beside a plain one-thread loop over the same library.
 //!
-//! `read_speed FLIGHTS.parquet` takes `flights-3m.parquet` of the vega-datasets package, and writes
-//! it as CSV and JSON Lines too. Every reader makes each record and sums its numbers.
+//! `read_speed FLIGHTS.parquet [FOLDER]` takes `flights-3m.parquet` of the vega-datasets package,
+//! and writes it as CSV and JSON Lines too, into `FOLDER` if they are to be kept. Every reader makes
+//! each record and sums its numbers.
 
 use std::fs::File;
 use std::io::{BufRead, BufReader};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use parquet::arrow::ProjectionMask;
@@ -65,13 +66,13 @@ fn time(read: impl Fn() -> Result<i64, BoxError>) -> Result<(f64, i64), BoxError
 }
 
 fn main() -> Result<(), BoxError> {
-    let path = std::env::args_os().nth(1).ok_or("usage: read_speed FLIGHTS.parquet")?;
-    let (ctx, folder) = (Context::from_env()?, tempfile::tempdir()?);
+    let path = std::env::args_os().nth(1).ok_or("usage: read_speed FLIGHTS.parquet [FOLDER]")?;
+    let (ctx, temporary) = (Context::from_env()?, tempfile::tempdir()?);
+    let folder = std::env::args_os().nth(2).map_or(temporary.path().to_owned(), PathBuf::from);
     let flights = ctx.parquet_file::<Flight>(Path::new(&path));
-    flights.coalesce(1).save_as_csv_file(folder.path().join("csv"))?;
-    flights.coalesce(1).save_as_json_lines_file(folder.path().join("json"))?;
-    let [csv, json] =
-        ["csv/part-00000.csv", "json/part-00000.jsonl"].map(|name| folder.path().join(name));
+    flights.coalesce(1).save_as_csv_file(folder.join("csv"))?;
+    flights.coalesce(1).save_as_json_lines_file(folder.join("json"))?;
+    let [csv, json] = ["csv/part-00000.csv", "json/part-00000.jsonl"].map(|name| folder.join(name));
 
     type Loop = fn(&Path) -> Result<i64, BoxError>;
     let formats: [(_, &Path, Loop, _); 3] = [
@@ -79,12 +80,12 @@ fn main() -> Result<(), BoxError> {
         ("JSON Lines", &json, json_loop, ctx.json_lines_file(&json)),
         ("Parquet", path.as_ref(), parquet_loop, flights),
     ];
-    println!("format\tloop (s)\t{} threads (s)\tratio", ctx.default_parallelism());
+    println!("format\tloop (s)\t{} threads (s)\tratio\tsum", ctx.default_parallelism());
     for (name, path, plain_loop, flights) in formats {
         let (plain, expected) = time(|| plain_loop(path))?;
         let (ours, sum) = time(|| Ok(flights.map(weight).reduce(|a, b| a + b)?))?;
         assert_eq!(sum, expected, "{name} gave another answer");
-        println!("{name}\t{plain:.3}\t{ours:.3}\t{:.2}", plain / ours);
+        println!("{name}\t{plain:.3}\t{ours:.3}\t{:.2}\t{sum}", plain / ours);
     }
     Ok(())
 }

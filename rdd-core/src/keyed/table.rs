@@ -29,6 +29,7 @@ fn slots_for(entries: usize) -> usize {
     (entries * 6).min(CACHED_SLOTS).max(entries * 3).max(4).next_power_of_two()
 }
 
+/// The key of a pair.
 pub(super) fn first<K, V>((key, _): &(K, V)) -> &K {
     key
 }
@@ -147,6 +148,7 @@ impl<K: Key, V> Table<K, V> {
         for (at, &hash) in hashes.hashes.iter().enumerate() {
             // Compared where it lies: reading a key that was just moved stalls the processor.
             let Some((key, _)) = records.as_slice().first() else { break };
+            // Taken in each arm, so that a known key is never moved.
             match self.find(&hashes, at, key) {
                 Ok(position) => {
                     let Some((_, value)) = records.next() else { break };

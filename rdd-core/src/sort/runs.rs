@@ -86,7 +86,15 @@ fn in_memory<T: Data, X: KeyOf<T>, C: Compare<X::Key>>(
         }
         return Stream::from_vec(records);
     }
-    // Other records stay where they are, and move once, as they are handed on.
+    by_places(chunks, count, sorter)
+}
+
+/// Leaves the records where they are, and moves each once, as it is handed on.
+fn by_places<T: Data, X: KeyOf<T>, C: Compare<X::Key>>(
+    chunks: Vec<Arc<Chunk<T>>>,
+    count: usize,
+    Sorter { key, compare, ascending }: &Sorter<X, C>,
+) -> Stream<T> {
     let mut entries = Vec::with_capacity(count);
     for (number, chunk) in (0..).zip(&chunks) {
         let records = chunk.records.iter().zip(0..);

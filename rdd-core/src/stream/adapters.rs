@@ -1,7 +1,6 @@
 //! Ways to turn one stream into another.
 
-use std::mem::needs_drop;
-
+use super::feed::is_fed;
 use super::{Batch, Source, Stream};
 use crate::Result;
 
@@ -16,7 +15,7 @@ impl<T: 'static> Stream<T> {
 
     /// Turns each record into another.
     pub fn map<U: 'static>(self, mut f: impl FnMut(T) -> U + 'static) -> Stream<U> {
-        if const { needs_drop::<(T, U)>() } {
+        if const { is_fed::<T>() || is_fed::<U>() } {
             return self.filter_map(move |record| Some(f(record)));
         }
         self.map_batches(move |batch| {
@@ -36,7 +35,7 @@ impl<T: 'static> Stream<T> {
 
     /// [`map`](Self::map) by reference.
     pub fn map_ref<U: 'static>(self, mut f: impl FnMut(&T) -> U + 'static) -> Stream<U> {
-        if const { needs_drop::<(T, U)>() } {
+        if const { is_fed::<T>() || is_fed::<U>() } {
             return self.filter_map_ref(move |record| Some(f(record)));
         }
         self.map_batches(move |batch| Ok(batch.map_ref(&mut f).into()))
@@ -155,7 +154,7 @@ impl<T: 'static, F: FnMut(&T) -> bool> Source<T> for Filter<T, F> {
 
     fn offer(&mut self, limit: usize, take: &mut dyn FnMut(T)) -> Result<Option<Batch<'_, T>>> {
         let Self { input, keep } = self;
-        let mut batch = match const { needs_drop::<T>() } {
+        let mut batch = match const { is_fed::<T>() } {
             true => input.offer(limit, &mut |record| {
                 if keep(&record) {
                     take(record);

@@ -1,13 +1,18 @@
 //! Handing on records that own memory one at a time, as they are made.
 //!
 //! A record that is freed before the next is made reuses its allocations while they are hot.
-//! glibc's allocator serves that from a per-thread cache of seven, and a whole batch several times
-//! as slowly.
+//! glibc's allocator serves that from a per-thread cache of seven, and a whole batch far more
+//! slowly.
 
 use std::mem::needs_drop;
 
 use super::{Batch, Source, Stream};
 use crate::Result;
+
+/// Whether records go singly. Large ones do not, since every step holds its record on the stack.
+pub(super) const fn is_fed<T>() -> bool {
+    needs_drop::<T>() && size_of::<T>() <= 256
+}
 
 /// Takes the records of a stream that was made by [`Stream::from_feed`].
 pub struct Outlet<'a, T>(Target<'a, T>);
@@ -22,7 +27,7 @@ impl<T> Outlet<'_, T> {
     /// Gives `fill` an outlet that appends to `batch`.
     #[inline]
     pub(crate) fn filling<R>(batch: &mut Vec<T>, fill: impl FnOnce(&mut Outlet<'_, T>) -> R) -> R {
-        match const { needs_drop::<T>() } {
+        match const { is_fed::<T>() } {
             true => fill(&mut Outlet(Target::NextStep(&mut |record| batch.push(record)))),
             false => fill(&mut Outlet(Target::Batch(batch))),
         }
@@ -31,10 +36,10 @@ impl<T> Outlet<'_, T> {
     /// Hands on a record.
     #[inline(always)]
     pub fn push(&mut self, record: T) {
-        match (&mut self.0, const { needs_drop::<T>() }) {
+        match (&mut self.0, const { is_fed::<T>() }) {
             (Target::Batch(batch), false) => batch.push(record),
             (Target::NextStep(take), true) => take(record),
-            _ => unreachable!("records are handed on singly just if they own memory"),
+            _ => unreachable!("the type of the records chose the target"),
         }
     }
 }
@@ -53,7 +58,7 @@ impl<T: 'static> Stream<T> {
     /// Gives `take` at most `limit` records by value. False at the end.
     #[inline]
     pub(crate) fn feed(&mut self, limit: usize, mut take: impl FnMut(T)) -> Result<bool> {
-        if const { needs_drop::<T>() } {
+        if const { is_fed::<T>() } {
             return self.feed_singly(limit, &mut take);
         }
         Ok(self.pull(limit)?.map(|batch| batch.into_vec().into_iter().for_each(take)).is_some())
@@ -66,7 +71,7 @@ impl<T: 'static> Stream<T> {
     /// Shows `visit` at most `limit` records, without cloning lent ones. False at the end.
     #[inline]
     pub(crate) fn show(&mut self, limit: usize, mut visit: impl FnMut(&T)) -> Result<bool> {
-        let batch = match const { needs_drop::<T>() } {
+        let batch = match const { is_fed::<T>() } {
             true => self.offer(limit, &mut |record| visit(&record))?,
             false => self.pull(limit)?,
         };
@@ -84,7 +89,7 @@ impl<T, F: FnMut(usize, &mut Outlet<'_, T>) -> Result<bool>> Source<T> for FromF
     }
 
     fn offer(&mut self, limit: usize, take: &mut dyn FnMut(T)) -> Result<Option<Batch<'_, T>>> {
-        if const { !needs_drop::<T>() } {
+        if const { !is_fed::<T>() } {
             return self.pull(limit);
         }
         Ok(self.0(limit, &mut Outlet(Target::NextStep(take)))?.then(|| Vec::new().into()))

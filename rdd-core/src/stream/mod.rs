@@ -12,8 +12,6 @@ pub use feed::Outlet;
 pub(crate) use pace::MAX_HEAP_BYTES;
 pub use records::Records;
 
-use std::mem::needs_drop;
-
 use crate::{Data, Result, TaskContext, codec};
 use pace::Pace;
 
@@ -49,7 +47,7 @@ impl<T: Data> Stream<T> {
     }
 
     pub(crate) fn measure_heap(&mut self) {
-        self.measure = needs_drop::<T>().then_some(codec::heap_size);
+        self.measure = std::mem::needs_drop::<T>().then_some(codec::heap_size);
     }
 }
 
@@ -140,7 +138,7 @@ impl<T: 'static> Stream<T> {
         mut folded: A,
         mut f: impl FnMut(A, T) -> A,
     ) -> (A, Result<()>) {
-        if const { !needs_drop::<T>() } {
+        if const { !feed::is_fed::<T>() } {
             loop {
                 match self.next_batch() {
                     Ok(Some(batch)) => folded = batch.into_vec().into_iter().fold(folded, &mut f),

@@ -28,6 +28,16 @@ fn ten_thousand_chained_maps() {
 
 // SCH-03
 #[test]
+fn ten_thousand_chained_maps_of_records_that_own_memory() {
+    survives(1, |chain, _| {
+        let owning = chain.map(|pair| (pair, String::new(), [0u8; 200]));
+        let steps = (0..5000).fold(owning, |chain, _| chain.map(|all| all).filter(|_| true));
+        steps.map(|((key, n), _, _)| (key, n + 1))
+    });
+}
+
+// SCH-03
+#[test]
 fn a_thousand_chained_unions() {
     survives(1000, Pairs::union);
 }

@@ -161,7 +161,8 @@ fn sorting_merges_runs_in_several_passes_and_in_both_directions() {
     assert_eq!(within.keys().collect().unwrap(), Vec::from_iter(keys(&distinct)));
     setup.assert_spilled_within_budget();
 
-    let descending = setup.heavy(&half_hot).sort_by_key_with(false, 3);
+    // So many partitions have one lane each, and the hot key must share its own with others.
+    let descending = setup.heavy(&half_hot).sort_by_key_with(false, 200);
     let found = descending.map_values(|text| number(&text)).collect().unwrap();
     assert!(found.iter().map(|pair| pair.0).eq(keys(&half_hot).rev()));
     assert_eq!(
@@ -185,4 +186,22 @@ fn many_small_texts_are_encoded_on_their_way_and_come_back_whole() {
     assert!(written < u64::from(COUNT) * 48, "unencoded, each takes more than that");
     let ascending = texts.sort_by_key_with(true, 2).keys().collect().unwrap();
     assert!(ascending.is_sorted() && ascending.len() == input.len());
+}
+
+#[test]
+fn sorting_streams_keys_that_are_too_common_to_hold() {
+    let setup = Setup::new(BUDGET, false);
+    let key = |n: u32| [1000, 2000, 3000, 2000, n][n as usize % 5];
+    let input = pairs(4000, |n| (key(n), 0));
+    for (ascending, partitions) in [(true, 1), (false, 1), (true, 3), (false, 2)] {
+        let output = setup.heavy(&input).sort_by_key_with(ascending, partitions);
+        let mut found = output.map_values(|text| number(&text)).collect().unwrap();
+        assert!(found.is_sorted_by(|a, b| if ascending { a.0 <= b.0 } else { a.0 >= b.0 }));
+        found.sort();
+        assert_eq!(found, sorted(&setup.ctx.parallelize(input.clone(), 1)));
+    }
+    setup.take_metrics();
+    let one_key = setup.heavy(&pairs(4000, |_| (7, 0))).sort_by_key();
+    assert_eq!(one_key.count().unwrap(), 4000);
+    assert!(setup.take_metrics().iter().all(|task| task.spilled_bytes == 0));
 }
