@@ -154,7 +154,7 @@ fn a_task_reports_its_times_and_what_it_shuffled_and_spilled() {
     let ctx = on("local[1]").strict(true).memory(4 << 20).build().unwrap();
     let events = Log::of(&ctx);
     let pairs = ctx.parallelize(0..10_000u64, 1).map(|n| (n % 2, "x".repeat(1000)));
-    pairs.sort_by_key_with(true, 1).count().unwrap();
+    pairs.repartition_and_sort_within_partitions(1).count().unwrap();
     let metrics = events.all().into_iter().filter_map(|event| match event {
         Event::TaskEnded { metrics, .. } => Some(metrics),
         _ => None,
