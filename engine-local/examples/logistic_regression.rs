@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 type Vector = [f64; 3];
 
 const TRUE_WEIGHTS: Vector = [2.0, -3.0, 0.5];
-const ROUNDS: usize = 40;
+const ROUNDS: usize = 100;
 const LEARNING_RATE: f64 = 4.0;
 
 #[derive(Clone, Serialize, Deserialize)]
