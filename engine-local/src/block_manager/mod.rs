@@ -103,10 +103,13 @@ impl BlockManager {
     }
 
     /// Opens a partition that this executor holds. One that turns out to be unreadable is removed.
+    ///
+    /// With `recall`, one that is on disk comes back into memory if it fits.
     async fn open(
         self: &Arc<Self>,
         id: BlockId,
         partition: Partition,
+        recall: bool,
     ) -> Result<StoredBlocks, StorageError> {
         let disk = match (partition.memory, partition.disk) {
             (Some(memory), _) => return Ok(memory.read()),
@@ -122,7 +125,8 @@ impl BlockManager {
 
         // STO-08. Nothing is evicted for it, or partitions that are read in turn would thrash.
         let mut copy = MemoryCopy::new(&self.env.memory);
-        if !partition.level.uses_memory() || copy.memory.try_resize(disk.bytes).is_err() {
+        if !(recall && partition.level.uses_memory()) || copy.memory.try_resize(disk.bytes).is_err()
+        {
             // Damage that shows before anything is handed out costs the task no attempt.
             let first = blocks.try_next().await?;
             return Ok(match first {
@@ -164,7 +168,7 @@ impl Cache for CacheView {
                 Claim::Stored(partition) => {
                     manager.allow_disk_if(level, id, &partition);
                     let notes = partition.notes.clone();
-                    if let Ok(blocks) = manager.open(id, partition).await {
+                    if let Ok(blocks) = manager.open(id, partition, true).await {
                         return hit((blocks, notes));
                     }
                 }

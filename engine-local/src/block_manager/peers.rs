@@ -160,7 +160,7 @@ impl BlockManager {
         };
         self.allow_disk_if(level, id, &partition);
         let first = Message { header: partition.notes.clone(), blocks: Vec::new() };
-        let blocks = self.open(id, partition).await?.map(|block| {
+        let blocks = self.open(id, partition, true).await?.map(|block| {
             let block = block.and_then(|block| Ok(block.encoded()?)).map_err(PeerError::failed)?;
             Ok(Message { header: Bytes::new(), blocks: vec![block] })
         });

@@ -101,6 +101,7 @@ impl CacheWriter for Writer {
         if partition.level.copies() > 1 {
             manager.replicate(id).await;
         }
-        manager.open(id, partition).await
+        // If it has just failed to fit, the room is better left to those that are still being stored.
+        manager.open(id, partition, false).await
     }
 }

@@ -15,8 +15,13 @@ fn mismatch(expected: &dyn de::Expected) -> CodecError {
 }
 
 impl<'de> Decoder<'de> {
-    #[inline(always)]
     pub fn record<T: Deserialize<'de>>(&mut self) -> Result<T> {
+        T::deserialize(self.value(0)?)
+    }
+
+    /// [`record`](Self::record) in [`Mode::Quick`].
+    #[inline(always)]
+    pub fn quick_record<T: Deserialize<'de>>(&mut self) -> Result<T> {
         T::deserialize(Record(self.value(0)?))
     }
 
@@ -55,7 +60,12 @@ impl<'a, 'de> Value<'a, 'de> {
         self.decoder.value(deeper(self.depth)?)
     }
 
-    /// `IS_RECORD` only keeps [`Record`]'s copy of the visitor apart.
+    /// Decodes an element or a field. With `IS_RECORD`, its owner is a [`Record`], and so is it.
+    #[inline(always)]
+    fn part<const IS_RECORD: bool, S: DeserializeSeed<'de>>(self, seed: S) -> Result<S::Value> {
+        if IS_RECORD { seed.deserialize(Record(self)) } else { seed.deserialize(self) }
+    }
+
     #[inline(always)]
     fn sequence<const IS_RECORD: bool, V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
         let mut left = match self.tag {
@@ -79,13 +89,13 @@ impl<'a, 'de> Value<'a, 'de> {
 
     /// Bets that the struct was written with exactly these fields, which spares matching names.
     #[inline(always)]
-    fn fields_in_order<V: Visitor<'de>>(
+    fn fields_in_order<const IS_RECORD: bool, V: Visitor<'de>>(
         self,
         mut fields: &'static [&'static str],
         visitor: V,
     ) -> Result<V::Value> {
         let (depth, decoder) = (deeper(self.depth)?, self.decoder);
-        let value = visitor.visit_seq(Fields { decoder, depth, left: &mut fields });
+        let value = visitor.visit_seq(Fields::<IS_RECORD> { decoder, depth, left: &mut fields });
         // A flag, since the type's own code may swallow an error.
         match decoder.rest {
             [wire::END_OF_FIELDS, rest @ ..] if value.is_ok() && fields.is_empty() => {
@@ -217,7 +227,7 @@ impl<'de> Deserializer<'de> for Value<'_, 'de> {
         visitor: V,
     ) -> Result<V::Value> {
         match (self.tag, self.decoder.mode) {
-            (wire::STRUCT, Mode::Quick) => self.fields_in_order(fields, visitor),
+            (wire::STRUCT, Mode::Quick) => self.fields_in_order::<false, V>(fields, visitor),
             _ => self.fields_by_name(visitor),
         }
     }
@@ -311,9 +321,18 @@ impl<'de> Deserializer<'de> for Value<'_, 'de> {
     }
 }
 
-/// A record's outermost value, or a field on the quick path. As a type of its own it gets its own
+/// On the quick path, a record and its tuples and structs. As a type of its own it gets its own
 /// copy of serde's code, which has one caller and so is inlined. That decodes pairs four times as fast.
 struct Record<'a, 'de>(Value<'a, 'de>);
+
+impl Record<'_, '_> {
+    /// Leaves an unusual value to the careful pass. With one way to be made, the usual one stays in
+    /// registers.
+    #[cold]
+    fn give_up(self) -> CodecError {
+        self.0.decoder.doubt()
+    }
+}
 
 macro_rules! as_any_value {
     ($($method:ident($($argument:ident: $type:ty),*))*) => {$(
@@ -332,17 +351,42 @@ impl<'de> Deserializer<'de> for Record<'_, 'de> {
         self.0.sequence::<true, V>(visitor)
     }
 
+    #[inline(always)]
+    fn deserialize_str<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        if self.0.is_text() {
+            visitor.visit_borrowed_str(self.0.text()?)
+        } else {
+            Err(self.give_up())
+        }
+    }
+
+    #[inline(always)]
+    fn deserialize_struct<V: Visitor<'de>>(
+        self,
+        _: &'static str,
+        fields: &'static [&'static str],
+        visitor: V,
+    ) -> Result<V::Value> {
+        match self.0.tag {
+            wire::STRUCT => self.0.fields_in_order::<true, V>(fields, visitor),
+            _ => Err(self.give_up()),
+        }
+    }
+
+    same_as! {
+        deserialize_string() deserialize_str,
+    }
+
     as_any_value! {
         deserialize_any() deserialize_ignored_any() deserialize_identifier() deserialize_unit()
         deserialize_u8() deserialize_u16() deserialize_u32() deserialize_u64() deserialize_u128()
         deserialize_i8() deserialize_i16() deserialize_i32() deserialize_i64() deserialize_i128()
         deserialize_f32() deserialize_f64() deserialize_bool() deserialize_char()
-        deserialize_str() deserialize_string() deserialize_bytes() deserialize_byte_buf()
+        deserialize_bytes() deserialize_byte_buf()
         deserialize_option() deserialize_seq() deserialize_map()
         deserialize_unit_struct(name: &'static str)
         deserialize_newtype_struct(name: &'static str)
         deserialize_tuple_struct(name: &'static str, length: usize)
-        deserialize_struct(name: &'static str, fields: &'static [&'static str])
         deserialize_enum(name: &'static str, variants: &'static [&'static str])
     }
 }
@@ -364,7 +408,7 @@ impl<'de, const IS_RECORD: bool> de::SeqAccess<'de> for Elements<'_, 'de, IS_REC
         }
         *self.left -= 1;
         let [tag] = if self.shared == NO_SCALAR { self.decoder.array()? } else { [self.shared] };
-        seed.deserialize(Value { decoder: self.decoder, tag, depth: self.depth }).map(Some)
+        Value { decoder: self.decoder, tag, depth: self.depth }.part::<IS_RECORD, S>(seed).map(Some)
     }
 
     // serde's own is not inlined once two record types share it, which makes pairs twice as slow.
@@ -380,20 +424,20 @@ impl<'de, const IS_RECORD: bool> de::SeqAccess<'de> for Elements<'_, 'de, IS_REC
 }
 
 /// The fields of a struct, as a sequence.
-struct Fields<'a, 'de> {
+struct Fields<'a, 'de, const IS_RECORD: bool> {
     decoder: &'a mut Decoder<'de>,
     depth: u32,
     left: &'a mut &'static [&'static str],
 }
 
-impl<'de> de::SeqAccess<'de> for Fields<'_, 'de> {
+impl<'de, const IS_RECORD: bool> de::SeqAccess<'de> for Fields<'_, 'de, IS_RECORD> {
     type Error = CodecError;
 
     #[inline(always)]
     fn next_element_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<Option<S::Value>> {
         let Some(field) = self.left.split_off_first() else { return Ok(None) };
         self.decoder.pass_name(field)?;
-        seed.deserialize(Record(self.decoder.value(self.depth)?)).map(Some)
+        self.decoder.value(self.depth)?.part::<IS_RECORD, S>(seed).map(Some)
     }
 
     #[inline(always)]

@@ -47,6 +47,13 @@ impl<'de> Decoder<'de> {
         Self { rest: bytes, mode, guessed: false, names: Vec::new(), fields: Vec::new() }
     }
 
+    /// Ends the quick pass. It leaves a mark, since a type's own code may swallow the error.
+    #[cold]
+    pub fn doubt(&mut self) -> CodecError {
+        self.guessed = true;
+        CodecError::changed("it needs care")
+    }
+
     pub fn is_at_end(&self) -> bool {
         self.rest.is_empty()
     }
@@ -124,8 +131,7 @@ impl<'de> Decoder<'de> {
     fn compare_name(&mut self, field: &'static &'static str) -> Result<()> {
         let first = self.rest.first().copied().unwrap_or(wire::END_OF_FIELDS);
         if first == wire::END_OF_FIELDS || self.name()? != *field {
-            self.guessed = true;
-            return Err(CodecError::changed("a field is out of order"));
+            return Err(self.doubt());
         }
         if first < wire::FAR_NAME {
             self.fields.resize(self.names.len(), std::ptr::null());

@@ -25,7 +25,6 @@ mod wire;
 
 use serde::{Deserialize, Serialize};
 
-use decoder::{Decoder, Mode};
 pub(crate) use encode::Encoder;
 pub use error::{CodecError, CodecErrorKind};
 pub use heap_size::heap_size;
@@ -49,10 +48,7 @@ pub fn to_bytes<T: Serialize + ?Sized>(value: &T) -> Result<Vec<u8>> {
 /// Decodes one value, which must fill `bytes` exactly. See [`decode_records`] for why the type
 /// must be `Serialize` too.
 pub fn from_bytes<'de, T: Serialize + Deserialize<'de>>(bytes: &'de [u8]) -> Result<T> {
-    let mut decoder = Decoder::new(bytes, Mode::Careful);
-    let value = decoder.record().map_err(CodecError::of::<T>)?;
-    records::finish(&decoder, bytes, std::slice::from_ref(&value))?;
-    Ok(value)
+    Ok(records::carefully(bytes, 1)?.remove(0))
 }
 
 /// Appends `records` to `out`, which an error leaves as it was.

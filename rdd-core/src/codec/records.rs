@@ -16,63 +16,60 @@ pub fn decode_records<'de, T: Serialize + Deserialize<'de>>(
     bytes: &'de [u8],
     count: usize,
 ) -> Result<Vec<T>> {
-    decode_all(bytes, count, Mode::Quick).or_else(|_| decode_all(bytes, count, Mode::Careful))
+    let (mut decoder, mut records) = (Decoder::new(bytes, Mode::Quick), room_for(bytes, count));
+    if Outlet::filling(&mut records, |outlet| quickly(&mut decoder, count, outlet)) == count
+        && decoder.is_at_end()
+    {
+        return Ok(records);
+    }
+    drop(records);
+    carefully(bytes, count)
 }
 
-fn decode_all<'de, T: Serialize + Deserialize<'de>>(
-    bytes: &'de [u8],
-    count: usize,
-    mode: Mode,
-) -> Result<Vec<T>> {
+fn room_for<T>(bytes: &[u8], count: usize) -> Vec<T> {
     /// A wrong count must not reserve much more than the bytes could fill.
     const TRUSTED_GROWTH: usize = 8;
     let plausible = bytes.len().saturating_mul(TRUSTED_GROWTH) / size_of::<T>().max(1);
-    let mut records = Vec::with_capacity(count.min(plausible));
-    let mut decoder = Decoder::new(bytes, mode);
-    let (_, outcome) =
-        Outlet::filling(&mut records, |outlet| decode_some(&mut decoder, count, outlet));
-    outcome.map_err(CodecError::of::<T>)?;
-    finish(&decoder, bytes, &records)?;
-    Ok(records)
+    Vec::with_capacity(count.min(plausible))
 }
 
-/// Also says how many records it gave. It is the one loop over records, so that `T`'s code has one
-/// caller and is inlined.
+/// Gives `count` records, or those before the first that is in doubt, and says how many. It is the
+/// one such loop, so that `T`'s code has one caller and is inlined.
 #[inline(never)]
-fn decode_some<'de, T: Deserialize<'de>>(
+fn quickly<'de, T: Deserialize<'de>>(
     decoder: &mut Decoder<'de>,
     count: usize,
     outlet: &mut Outlet<'_, T>,
-) -> (usize, Result<()>) {
+) -> usize {
     for given in 0..count {
-        match decoder.record() {
-            Ok(_) if decoder.guessed && decoder.mode == Mode::Quick => {
-                return (given, Err(CodecError::changed("it needs care")));
-            }
-            Ok(record) => outlet.push(record),
-            Err(error) => return (given, Err(error)),
+        match decoder.quick_record() {
+            Ok(record) if !decoder.guessed => outlet.push(record),
+            _ => return given,
         }
     }
-    (count, Ok(()))
+    count
 }
 
-pub(super) fn finish<T: Serialize>(
-    decoder: &Decoder<'_>,
-    bytes: &[u8],
-    records: &[T],
-) -> Result<()> {
+pub(super) fn carefully<'de, T: Serialize + Deserialize<'de>>(
+    bytes: &'de [u8],
+    count: usize,
+) -> Result<Vec<T>> {
+    let (mut decoder, mut records) = (Decoder::new(bytes, Mode::Careful), room_for(bytes, count));
+    for _ in 0..count {
+        records.push(decoder.record().map_err(CodecError::of::<T>)?);
+    }
     if !decoder.is_at_end() {
         return Err(CodecError::corrupt("bytes are left after the last record").of::<T>());
     }
     if decoder.guessed {
         let mut again = Vec::with_capacity(bytes.len());
         // Handles that encode only on the driver cannot be compared where they are decoded.
-        let comparable = encode_records(records, &mut again).is_ok();
+        let comparable = encode_records(&records, &mut again).is_ok();
         if comparable && !fingerprint::same_values(bytes, &again) {
             return Err(CodecError::changed("it came back as a different value").of::<T>());
         }
     }
-    Ok(())
+    Ok(records)
 }
 
 self_cell::self_cell! {
@@ -106,14 +103,13 @@ impl<T: Serialize + DeserializeOwned> RecordReader<T> {
             return Ok(has_more);
         }
         let wanted = limit.min(self.count - self.given);
-        let (given, outcome) =
-            self.quick.with_dependent_mut(|_, decoder| decode_some(decoder, wanted, outlet));
+        let given = self.quick.with_dependent_mut(|_, decoder| quickly(decoder, wanted, outlet));
         self.given += given;
-        if outcome.is_ok() && (self.given < self.count || self.quick.borrow_dependent().is_at_end())
+        if given == wanted && (self.given < self.count || self.quick.borrow_dependent().is_at_end())
         {
             return Ok(given > 0);
         }
-        let all = decode_all(self.quick.borrow_owner(), self.count, Mode::Careful)?;
+        let all = carefully(self.quick.borrow_owner(), self.count)?;
         self.careful = Some(all.into_iter().skip(self.given));
         Ok(true)
     }

@@ -57,8 +57,9 @@ pub(super) fn precombine<K: Key, V: 'static, A: Aggregator<V>>(
         input,
         aggregator,
         digest,
-        allowance: Allowance::new("map-side combining", 2, task),
+        allowance: Allowance::new("map-side combining", 4, task),
         to_pass: 0,
+        last_keys: 0,
     };
     Stream::from_chunks(move |limit| state.next_chunk(limit))
 }
@@ -70,6 +71,8 @@ struct Precombiner<K, V, A> {
     allowance: Allowance,
     /// How many more records go by uncombined.
     to_pass: usize,
+    /// How many keys the last table held when it was full. The next starts that large.
+    last_keys: usize,
 }
 
 impl<K: Key, V: 'static, A: Aggregator<V>> Precombiner<K, V, A> {
@@ -85,13 +88,14 @@ impl<K: Key, V: 'static, A: Aggregator<V>> Precombiner<K, V, A> {
     }
 
     fn fill_table(&mut self) -> Result<Option<Entries<K, A::Combined>>> {
-        let mut table = Table::new(HashUse::Routing, 0);
+        let mut table = Table::new(HashUse::Routing, std::mem::take(&mut self.last_keys));
         let (mut records, mut judged_records, mut judged_keys) = (0, 0, 0);
         while let Some(batch) = self.input.next_batch_of(table.batch_limit())? {
-            records += batch.len();
+            let count = batch.len();
+            records += count;
             absorb(&mut table, batch, &self.aggregator, &self.digest);
             // An empty table must not be given back, as that means the end.
-            let full = table.len() > 0 && !self.allowance.fit(table.bytes());
+            let full = table.len() > 0 && !self.allowance.fit(table.bytes() + table.growth(count));
             if full || records - judged_records >= WINDOW {
                 let (new_keys, seen) = (table.len() - judged_keys, records - judged_records);
                 let pays = new_keys * 5 <= seen * 2;
@@ -104,6 +108,7 @@ impl<K: Key, V: 'static, A: Aggregator<V>> Precombiner<K, V, A> {
                 (judged_records, judged_keys) = (records, table.len());
             }
             if full {
+                self.last_keys = table.len();
                 break;
             }
         }

@@ -107,6 +107,13 @@ impl<K: Key, V> Table<K, V> {
         self.own_bytes() + self.entry_heap.0 * self.len()
     }
 
+    /// How much more memory it will take if `more` entries are added.
+    pub(super) fn growth(&self, more: usize) -> usize {
+        let (wanted, capacity) = (self.len() + more, self.entries.capacity());
+        let entries = if wanted > capacity { capacity * size_of::<(K, V)>() } else { 0 };
+        entries + slots_for(wanted).saturating_sub(self.slots.len()) * size_of::<u32>()
+    }
+
     /// How many new entries to take before asking for its size again.
     pub(super) fn batch_limit(&self) -> usize {
         MAX_HEAP_BYTES / self.entry_heap.0.max(1)
