@@ -23,7 +23,7 @@ from runner.catalog import DATA_WORKLOADS, INPUTS
 from runner.measure import measure
 
 THREADS = 2
-REPEAT = 3
+REPEAT = 7
 MIB = 2**20
 
 

@@ -12,7 +12,7 @@ from pathlib import Path
 from connection import connect
 
 THREADS = 2
-RUNS = 7
+RUNS = 21
 WEIGHT = "sum(delay + distance + strlen(origin) + strlen(destination))"
 
 

@@ -16,7 +16,7 @@ use rdd_engine_local::prelude::*;
 use rdd_formats::prelude::*;
 use serde::{Deserialize, Serialize};
 
-const RUNS: usize = 7;
+const RUNS: usize = 21;
 
 #[derive(Clone, Serialize, Deserialize)]
 struct Flight {
