@@ -55,11 +55,14 @@ fn parquet_loop(path: &Path) -> Result<i64, BoxError> {
     Ok(sum)
 }
 
-/// Lowers `best` to the seconds that `read` takes, and gives its answer.
-fn time<T>(best: &mut f64, read: impl FnOnce() -> T) -> T {
-    let (start, answer) = (Instant::now(), read());
-    *best = best.min(start.elapsed().as_secs_f64());
-    answer
+/// The best time in seconds, and the answer.
+fn time(read: impl Fn() -> Result<i64, BoxError>) -> Result<(f64, i64), BoxError> {
+    let mut best = (f64::INFINITY, 0);
+    for _ in 0..RUNS {
+        let (start, sum) = (Instant::now(), read()?);
+        best = (best.0.min(start.elapsed().as_secs_f64()), sum);
+    }
+    Ok(best)
 }
 
 fn main() -> Result<(), BoxError> {
@@ -79,13 +82,9 @@ fn main() -> Result<(), BoxError> {
     ];
     println!("format\tloop (s)\t{} threads (s)\tratio\tsum", ctx.default_parallelism());
     for (name, path, plain_loop, flights) in formats {
-        let (mut plain, mut ours, mut sum) = (f64::INFINITY, f64::INFINITY, 0);
-        // In turns, so that both meet the same noise.
-        for _ in 0..RUNS {
-            let expected = time(&mut plain, || plain_loop(path))?;
-            sum = time(&mut ours, || flights.map(weight).reduce(|a, b| a + b))?;
-            assert_eq!(sum, expected, "{name} gave another answer");
-        }
+        let (plain, expected) = time(|| plain_loop(path))?;
+        let (ours, sum) = time(|| Ok(flights.map(weight).reduce(|a, b| a + b)?))?;
+        assert_eq!(sum, expected, "{name} gave another answer");
         println!("{name}\t{plain:.3}\t{ours:.3}\t{:.2}\t{sum}", plain / ours);
     }
     Ok(())
