@@ -1,4 +1,4 @@
-//! Sorting keys of the standard types as plain words, which is about twice as fast as comparing them.
+//! Sorting keys of the standard types as plain words, which are cheaper to move and compare.
 
 use std::any::Any;
 use std::cmp::Ordering;
