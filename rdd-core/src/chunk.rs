@@ -9,7 +9,7 @@ use rdd_storage_api::{Block, SharedRecords, StoredBlocks};
 
 use crate::codec;
 use crate::prefetch::Upcoming;
-use crate::stream::{MAX_HEAP_BYTES, Stream};
+use crate::stream::{Lending, MAX_HEAP_BYTES, Stream};
 use crate::{BoxError, Data, Result, TaskContext};
 
 /// Some records, and the memory that they take.
@@ -106,7 +106,7 @@ impl<T: Data> Stream<T> {
     pub(crate) fn from_chunk(mut chunk: Arc<Chunk<T>>, then: Option<Upcoming>) -> Self {
         match Arc::get_mut(&mut chunk) {
             Some(own) if needs_drop::<T>() => Self::from_vec(std::mem::take(&mut own.records)),
-            _ => Self::lending_before(chunk, then),
+            _ => Self::new(Lending { range: 0..chunk.records.len(), records: chunk, then }),
         }
     }
 

@@ -1,6 +1,8 @@
 //! The deserializer. Every value takes at least one byte, so corrupt input costs time and memory in
 //! proportion to its length.
 
+use std::marker::PhantomData;
+
 use serde::de::value::BorrowedStrDeserializer;
 use serde::de::{self, Deserialize, DeserializeSeed, Deserializer, Error as _, Visitor};
 
@@ -22,7 +24,7 @@ impl<'de> Decoder<'de> {
     /// [`record`](Self::record) in [`Mode::Quick`].
     #[inline(always)]
     pub fn quick_record<T: Deserialize<'de>>(&mut self) -> Result<T> {
-        T::deserialize(Record(self.value(0)?))
+        T::deserialize(Record::<()>(self.value(0)?, PhantomData))
     }
 
     #[inline(always)]
@@ -60,14 +62,8 @@ impl<'a, 'de> Value<'a, 'de> {
         self.decoder.value(deeper(self.depth)?)
     }
 
-    /// Decodes an element or a field. With `IS_RECORD`, its owner is a [`Record`], and so is it.
     #[inline(always)]
-    fn part<const IS_RECORD: bool, S: DeserializeSeed<'de>>(self, seed: S) -> Result<S::Value> {
-        if IS_RECORD { seed.deserialize(Record(self)) } else { seed.deserialize(self) }
-    }
-
-    #[inline(always)]
-    fn sequence<const IS_RECORD: bool, V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+    fn sequence<O: Owner, V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
         let mut left = match self.tag {
             wire::SHORT_SEQ..wire::SHORT_STR => usize::from(self.tag - wire::SHORT_SEQ),
             wire::SEQ => self.decoder.length()?,
@@ -82,20 +78,30 @@ impl<'a, 'de> Value<'a, 'de> {
             (shared, decoder.rest) = (first & 0x0f, rest);
         }
         let depth = deeper(depth)?;
-        let value =
-            visitor.visit_seq(Elements::<IS_RECORD> { decoder, depth, left: &mut left, shared })?;
+        let value = visitor.visit_seq(Elements::<O> {
+            owner: PhantomData,
+            decoder,
+            depth,
+            left: &mut left,
+            shared,
+        })?;
         if left == 0 { Ok(value) } else { Err(CodecError::changed("elements were left unread")) }
     }
 
     /// Bets that the struct was written with exactly these fields, which spares matching names.
     #[inline(always)]
-    fn fields_in_order<const IS_RECORD: bool, V: Visitor<'de>>(
+    fn fields_in_order<O: Owner, V: Visitor<'de>>(
         self,
         mut fields: &'static [&'static str],
         visitor: V,
     ) -> Result<V::Value> {
         let (depth, decoder) = (deeper(self.depth)?, self.decoder);
-        let value = visitor.visit_seq(Fields::<IS_RECORD> { decoder, depth, left: &mut fields });
+        let value = visitor.visit_seq(Fields::<O> {
+            owner: PhantomData,
+            decoder,
+            depth,
+            left: &mut fields,
+        });
         // A flag, since the type's own code may swallow an error.
         match decoder.rest {
             [wire::END_OF_FIELDS, rest @ ..] if value.is_ok() && fields.is_empty() => {
@@ -227,7 +233,7 @@ impl<'de> Deserializer<'de> for Value<'_, 'de> {
         visitor: V,
     ) -> Result<V::Value> {
         match (self.tag, self.decoder.mode) {
-            (wire::STRUCT, Mode::Quick) => self.fields_in_order::<false, V>(fields, visitor),
+            (wire::STRUCT, Mode::Quick) => self.fields_in_order::<AnyValue, V>(fields, visitor),
             _ => self.fields_by_name(visitor),
         }
     }
@@ -282,7 +288,7 @@ impl<'de> Deserializer<'de> for Value<'_, 'de> {
 
     #[inline(always)]
     fn deserialize_seq<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
-        self.sequence::<false, V>(visitor)
+        self.sequence::<AnyValue, V>(visitor)
     }
 
     #[inline]
@@ -321,11 +327,35 @@ impl<'de> Deserializer<'de> for Value<'_, 'de> {
     }
 }
 
-/// On the quick path, a record and its tuples and structs. As a type of its own it gets its own
-/// copy of serde's code, which has one caller and so is inlined. That decodes pairs four times as fast.
-struct Record<'a, 'de>(Value<'a, 'de>);
+/// On the quick path, a record or a part of one of its tuples and structs, whose visitor is `P`. As
+/// a type of its own it gets its own copy of serde's code, which has one caller and so is inlined.
+/// That decodes pairs four times as fast.
+struct Record<'a, 'de, P>(Value<'a, 'de>, PhantomData<P>);
 
-impl Record<'_, '_> {
+/// What a sequence or struct is, which decides how its parts are decoded.
+trait Owner {
+    fn part<'de, S: DeserializeSeed<'de>>(value: Value<'_, 'de>, seed: S) -> Result<S::Value>;
+}
+
+struct AnyValue;
+
+impl Owner for AnyValue {
+    #[inline(always)]
+    fn part<'de, S: DeserializeSeed<'de>>(value: Value<'_, 'de>, seed: S) -> Result<S::Value> {
+        seed.deserialize(value)
+    }
+}
+
+struct PartOf<P>(PhantomData<P>);
+
+impl<P> Owner for PartOf<P> {
+    #[inline(always)]
+    fn part<'de, S: DeserializeSeed<'de>>(value: Value<'_, 'de>, seed: S) -> Result<S::Value> {
+        seed.deserialize(Record::<P>(value, PhantomData))
+    }
+}
+
+impl<P> Record<'_, '_, P> {
     /// Leaves an unusual value to the careful pass. With one way to be made, the usual one stays in
     /// registers.
     #[cold]
@@ -343,12 +373,12 @@ macro_rules! as_any_value {
     )*};
 }
 
-impl<'de> Deserializer<'de> for Record<'_, 'de> {
+impl<'de, P> Deserializer<'de> for Record<'_, 'de, P> {
     type Error = CodecError;
 
     #[inline(always)]
     fn deserialize_tuple<V: Visitor<'de>>(self, _: usize, visitor: V) -> Result<V::Value> {
-        self.0.sequence::<true, V>(visitor)
+        self.0.sequence::<PartOf<V>, V>(visitor)
     }
 
     #[inline(always)]
@@ -368,7 +398,7 @@ impl<'de> Deserializer<'de> for Record<'_, 'de> {
         visitor: V,
     ) -> Result<V::Value> {
         match self.0.tag {
-            wire::STRUCT => self.0.fields_in_order::<true, V>(fields, visitor),
+            wire::STRUCT => self.0.fields_in_order::<PartOf<V>, V>(fields, visitor),
             _ => Err(self.give_up()),
         }
     }
@@ -391,14 +421,15 @@ impl<'de> Deserializer<'de> for Record<'_, 'de> {
     }
 }
 
-struct Elements<'a, 'de, const IS_RECORD: bool> {
+struct Elements<'a, 'de, O> {
+    owner: PhantomData<O>,
     decoder: &'a mut Decoder<'de>,
     depth: u32,
     left: &'a mut usize,
     shared: u8,
 }
 
-impl<'de, const IS_RECORD: bool> de::SeqAccess<'de> for Elements<'_, 'de, IS_RECORD> {
+impl<'de, O: Owner> de::SeqAccess<'de> for Elements<'_, 'de, O> {
     type Error = CodecError;
 
     #[inline(always)]
@@ -408,13 +439,13 @@ impl<'de, const IS_RECORD: bool> de::SeqAccess<'de> for Elements<'_, 'de, IS_REC
         }
         *self.left -= 1;
         let [tag] = if self.shared == NO_SCALAR { self.decoder.array()? } else { [self.shared] };
-        Value { decoder: self.decoder, tag, depth: self.depth }.part::<IS_RECORD, S>(seed).map(Some)
+        O::part(Value { decoder: self.decoder, tag, depth: self.depth }, seed).map(Some)
     }
 
     // serde's own is not inlined once two record types share it, which makes pairs twice as slow.
     #[inline(always)]
     fn next_element<T: Deserialize<'de>>(&mut self) -> Result<Option<T>> {
-        self.next_element_seed(std::marker::PhantomData)
+        self.next_element_seed(PhantomData)
     }
 
     #[inline]
@@ -424,25 +455,26 @@ impl<'de, const IS_RECORD: bool> de::SeqAccess<'de> for Elements<'_, 'de, IS_REC
 }
 
 /// The fields of a struct, as a sequence.
-struct Fields<'a, 'de, const IS_RECORD: bool> {
+struct Fields<'a, 'de, O> {
+    owner: PhantomData<O>,
     decoder: &'a mut Decoder<'de>,
     depth: u32,
     left: &'a mut &'static [&'static str],
 }
 
-impl<'de, const IS_RECORD: bool> de::SeqAccess<'de> for Fields<'_, 'de, IS_RECORD> {
+impl<'de, O: Owner> de::SeqAccess<'de> for Fields<'_, 'de, O> {
     type Error = CodecError;
 
     #[inline(always)]
     fn next_element_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<Option<S::Value>> {
         let Some(field) = self.left.split_off_first() else { return Ok(None) };
         self.decoder.pass_name(field)?;
-        self.decoder.value(self.depth)?.part::<IS_RECORD, S>(seed).map(Some)
+        O::part(self.decoder.value(self.depth)?, seed).map(Some)
     }
 
     #[inline(always)]
     fn next_element<T: Deserialize<'de>>(&mut self) -> Result<Option<T>> {
-        self.next_element_seed(std::marker::PhantomData)
+        self.next_element_seed(PhantomData)
     }
 }
 

@@ -18,7 +18,7 @@ pub(super) struct Decoder<'de> {
     pub guessed: bool,
     names: Vec<&'de str>,
     /// For each one-byte name, the field that it was last found equal to.
-    fields: Vec<*const &'static str>,
+    fields: [*const &'static str; 256],
 }
 
 #[cold]
@@ -44,7 +44,7 @@ fn short_ascii(bytes: &[u8], length: usize) -> Option<&str> {
 impl<'de> Decoder<'de> {
     #[inline]
     pub fn new(bytes: &'de [u8], mode: Mode) -> Self {
-        Self { rest: bytes, mode, guessed: false, names: Vec::new(), fields: Vec::new() }
+        Self { rest: bytes, mode, guessed: false, names: Vec::new(), fields: [std::ptr::null(); _] }
     }
 
     /// Ends the quick pass. It leaves a mark, since a type's own code may swallow the error.
@@ -119,7 +119,7 @@ impl<'de> Decoder<'de> {
     #[inline(always)]
     pub fn pass_name(&mut self, field: &'static &'static str) -> Result<()> {
         if let [index, rest @ ..] = self.rest
-            && self.fields.get(usize::from(*index)) == Some(&std::ptr::from_ref(field))
+            && std::ptr::eq(self.fields[usize::from(*index)], field)
         {
             self.rest = rest;
             return Ok(());
@@ -134,7 +134,6 @@ impl<'de> Decoder<'de> {
             return Err(self.doubt());
         }
         if first < wire::FAR_NAME {
-            self.fields.resize(self.names.len(), std::ptr::null());
             self.fields[usize::from(first)] = field;
         }
         Ok(())

@@ -42,9 +42,12 @@ fn quickly<'de, T: Deserialize<'de>>(
     outlet: &mut Outlet<'_, T>,
 ) -> usize {
     for given in 0..count {
-        match decoder.quick_record() {
-            Ok(record) if !decoder.guessed => outlet.push(record),
-            _ => return given,
+        let decoded = decoder.quick_record();
+        let (Ok(record), false) = (&decoded, decoder.guessed) else { return given };
+        if outlet.wants(record)
+            && let Ok(record) = decoded
+        {
+            outlet.put(record);
         }
     }
     count

@@ -1,7 +1,7 @@
 //! Ways to turn one stream into another.
 
 use super::feed::is_fed;
-use super::{Batch, Source, Stream};
+use super::{Batch, Outlet, Source, Stream};
 use crate::Result;
 
 impl<T: 'static> Stream<T> {
@@ -144,7 +144,7 @@ struct Filter<T, F> {
 impl<T: 'static, F: FnMut(&T) -> bool> Source<T> for Filter<T, F> {
     fn pull(&mut self, limit: usize) -> Result<Option<Batch<'_, T>>> {
         let mut kept = Vec::new();
-        let batch = self.offer(limit, &mut |record| kept.push(record))?;
+        let batch = Outlet::filling(&mut kept, |outlet| self.offer(limit, outlet))?;
         if kept.is_empty() {
             return Ok(batch);
         }
@@ -152,14 +152,10 @@ impl<T: 'static, F: FnMut(&T) -> bool> Source<T> for Filter<T, F> {
         Ok(Some(kept.into()))
     }
 
-    fn offer(&mut self, limit: usize, take: &mut dyn FnMut(T)) -> Result<Option<Batch<'_, T>>> {
+    fn offer(&mut self, limit: usize, outlet: &mut Outlet<T>) -> Result<Option<Batch<'_, T>>> {
         let Self { input, keep } = self;
         let mut batch = match const { is_fed::<T>() } {
-            true => input.offer(limit, &mut |record| {
-                if keep(&record) {
-                    take(record);
-                }
-            })?,
+            true => outlet.filtering(&mut *keep, |outlet| input.offer(limit, outlet))?,
             false => input.pull(limit)?,
         };
         batch.iter_mut().for_each(|batch| batch.retain(&mut *keep));

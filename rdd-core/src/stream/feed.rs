@@ -14,10 +14,15 @@ pub(super) const fn is_fed<T>() -> bool {
     needs_drop::<T>() && size_of::<T>() <= 256
 }
 
-/// Takes the records of a stream that was made by [`Stream::from_feed`].
-pub struct Outlet<'a, T>(Target<'a, T>);
+/// Takes records from a [`Source`] as they are made.
+pub struct Outlet<'a, T> {
+    /// Sees each record first, and says whether `target` is to have it. So a record that is only
+    /// looked at is never moved, which would stall the processor while it is freshly built.
+    look: Option<&'a mut dyn FnMut(&T) -> bool>,
+    target: Target<'a, T>,
+}
 
-/// `T` decides which, so that a record is built right where it is handed on from.
+/// [`is_fed`] decides which, so that a record is built right where it is handed on from.
 enum Target<'a, T> {
     Batch(&'a mut Vec<T>),
     NextStep(&'a mut dyn FnMut(T)),
@@ -27,22 +32,51 @@ impl<T> Outlet<'_, T> {
     /// Gives `fill` an outlet that appends to `batch`.
     #[inline]
     pub(crate) fn filling<R>(batch: &mut Vec<T>, fill: impl FnOnce(&mut Outlet<'_, T>) -> R) -> R {
-        match const { is_fed::<T>() } {
-            true => fill(&mut Outlet(Target::NextStep(&mut |record| batch.push(record)))),
-            false => fill(&mut Outlet(Target::Batch(batch))),
-        }
+        let target = match const { is_fed::<T>() } {
+            true => Target::NextStep(&mut |record| batch.push(record)),
+            false => Target::Batch(batch),
+        };
+        fill(&mut Outlet { look: None, target })
+    }
+
+    /// Gives `fill` an outlet that passes on to this one what `keep` accepts.
+    #[inline]
+    pub(super) fn filtering<R>(
+        &mut self,
+        mut keep: impl FnMut(&T) -> bool,
+        fill: impl FnOnce(&mut Outlet<'_, T>) -> R,
+    ) -> R {
+        let Self { look, target: Target::NextStep(take) } = self else { unreachable!("{BY_TYPE}") };
+        let look = &mut |record: &T| keep(record) && look.as_mut().is_none_or(|look| look(record));
+        fill(&mut Outlet { look: Some(look), target: Target::NextStep(*take) })
     }
 
     /// Hands on a record.
     #[inline(always)]
     pub fn push(&mut self, record: T) {
-        match (&mut self.0, const { is_fed::<T>() }) {
+        if self.wants(&record) {
+            self.put(record);
+        }
+    }
+
+    /// The first half of [`push`](Self::push).
+    #[inline(always)]
+    pub(crate) fn wants(&mut self, record: &T) -> bool {
+        !is_fed::<T>() || self.look.as_mut().is_none_or(|look| look(record))
+    }
+
+    /// The second half, for a record that it [`wants`](Self::wants).
+    #[inline(always)]
+    pub(crate) fn put(&mut self, record: T) {
+        match (&mut self.target, const { is_fed::<T>() }) {
             (Target::Batch(batch), false) => batch.push(record),
             (Target::NextStep(take), true) => take(record),
-            _ => unreachable!("the type of the records chose the target"),
+            _ => unreachable!("{BY_TYPE}"),
         }
     }
 }
+
+const BY_TYPE: &str = "the type of the records chose the target";
 
 impl<T: 'static> Stream<T> {
     /// Calls `feed` to push at most `limit` more records, until it gives `false`, having pushed none.
@@ -65,17 +99,31 @@ impl<T: 'static> Stream<T> {
     }
 
     fn feed_singly(&mut self, limit: usize, take: &mut dyn FnMut(T)) -> Result<bool> {
-        Ok(self.offer(limit, take)?.map(|batch| batch.take_singly(take)).is_some())
+        let outlet = &mut Outlet { look: None, target: Target::NextStep(&mut *take) };
+        Ok(self.offer(limit, outlet)?.map(|batch| batch.take_singly(take)).is_some())
     }
 
     /// Shows `visit` at most `limit` records, without cloning lent ones. False at the end.
     #[inline]
     pub(crate) fn show(&mut self, limit: usize, mut visit: impl FnMut(&T)) -> Result<bool> {
-        let batch = match const { is_fed::<T>() } {
-            true => self.offer(limit, &mut |record| visit(&record))?,
-            false => self.pull(limit)?,
+        Ok(self.show_fed(limit, &mut visit)?.map(|batch| batch.for_each(visit)).is_some())
+    }
+
+    /// [`pull`](Self::pull), except that records that are made singly go to `visit` instead.
+    #[inline]
+    pub(super) fn show_fed(
+        &mut self,
+        limit: usize,
+        mut visit: impl FnMut(&T),
+    ) -> Result<Option<Batch<'_, T>>> {
+        if const { !is_fed::<T>() } {
+            return self.pull(limit);
+        }
+        let look = &mut |record: &T| {
+            visit(record);
+            false
         };
-        Ok(batch.map(|batch| batch.for_each(visit)).is_some())
+        self.offer(limit, &mut Outlet { look: Some(look), target: Target::NextStep(&mut drop) })
     }
 }
 
@@ -88,10 +136,7 @@ impl<T, F: FnMut(usize, &mut Outlet<'_, T>) -> Result<bool>> Source<T> for FromF
         Ok(has_more.then(|| batch.into()))
     }
 
-    fn offer(&mut self, limit: usize, take: &mut dyn FnMut(T)) -> Result<Option<Batch<'_, T>>> {
-        if const { !is_fed::<T>() } {
-            return self.pull(limit);
-        }
-        Ok(self.0(limit, &mut Outlet(Target::NextStep(take)))?.then(|| Vec::new().into()))
+    fn offer(&mut self, limit: usize, outlet: &mut Outlet<T>) -> Result<Option<Batch<'_, T>>> {
+        Ok(self.0(limit, outlet)?.then(|| Vec::new().into()))
     }
 }

@@ -11,6 +11,7 @@ pub use batch::Batch;
 pub use feed::Outlet;
 pub(crate) use pace::MAX_HEAP_BYTES;
 pub use records::Records;
+pub(crate) use sources::Lending;
 
 use crate::{Data, Result, TaskContext, codec};
 use pace::Pace;
@@ -23,9 +24,9 @@ pub trait Source<T> {
     /// noticed between batches. It is not called again after `None`.
     fn pull(&mut self, limit: usize) -> Result<Option<Batch<'_, T>>>;
 
-    /// [`pull`](Self::pull), except that it may give records to `take` as it makes them, and
+    /// [`pull`](Self::pull), except that it may push records to the outlet as it makes them, and
     /// return only the rest. [`Stream::from_feed`] makes such a source.
-    fn offer(&mut self, limit: usize, _take: &mut dyn FnMut(T)) -> Result<Option<Batch<'_, T>>> {
+    fn offer(&mut self, limit: usize, _: &mut Outlet<T>) -> Result<Option<Batch<'_, T>>> {
         self.pull(limit)
     }
 }
@@ -72,12 +73,12 @@ impl<T: 'static> Stream<T> {
         Ok(batch)
     }
 
-    /// [`pull`](Self::pull) under the contract of [`Source::offer`].
-    fn offer(&mut self, limit: usize, take: &mut dyn FnMut(T)) -> Result<Option<Batch<'_, T>>> {
+    /// [`pull`](Self::pull) under the contract of [`Source::offer`], for records that are fed.
+    fn offer(&mut self, limit: usize, outlet: &mut Outlet<T>) -> Result<Option<Batch<'_, T>>> {
         if self.ended || self.measure.is_some() {
             return self.pull(limit);
         }
-        let batch = self.source.offer(self.pace.capped(limit, size_of::<T>()), take)?;
+        let batch = self.source.offer(self.pace.capped(limit, size_of::<T>()), outlet)?;
         self.ended = batch.is_none();
         Ok(batch)
     }
@@ -121,8 +122,8 @@ impl<T: 'static> Stream<T> {
         }
         loop {
             let limit = self.next_limit()?;
-            let add_one = &mut |record| add_all(total, std::slice::from_ref(&record), add);
-            let Some(batch) = self.offer(limit, add_one)? else { return Ok(()) };
+            let add_one = |record: &T| add_all(total, std::slice::from_ref(record), add);
+            let Some(batch) = self.show_fed(limit, add_one)? else { return Ok(()) };
             batch.runs().for_each(|run| add_all(total, run, add));
         }
     }
@@ -161,7 +162,7 @@ impl<T: 'static> Stream<T> {
         let mut count = 0;
         loop {
             let limit = self.next_limit()?;
-            let Some(batch) = self.offer(limit, &mut |_| count += 1)? else { return Ok(count) };
+            let Some(batch) = self.show_fed(limit, |_| count += 1)? else { return Ok(count) };
             count += batch.len() as u64;
         }
     }

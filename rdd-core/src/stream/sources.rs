@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::{Batch, Source, Stream};
+use super::{Batch, Outlet, Source, Stream};
 use crate::Result;
 use crate::prefetch::Upcoming;
 
@@ -63,15 +63,6 @@ impl<T: 'static> Stream<T> {
     {
         Self::new(Lending { records, range, then: None })
     }
-
-    /// Lends all the records, and hints at those that come after them.
-    pub(crate) fn lending_before<S>(records: Arc<S>, then: Option<Upcoming>) -> Self
-    where
-        T: Clone,
-        S: AsRef<[T]> + 'static,
-    {
-        Self::new(Lending { range: 0..(*records).as_ref().len(), records, then })
-    }
 }
 
 struct FromFn<F>(F);
@@ -103,16 +94,17 @@ impl<T: 'static, F: FnMut() -> Result<Option<Stream<T>>>> Source<T> for Concat<T
         Ok(Some(current.pull(limit)?.unwrap_or_else(|| Vec::new().into())))
     }
 
-    fn offer(&mut self, limit: usize, take: &mut dyn FnMut(T)) -> Result<Option<Batch<'_, T>>> {
+    fn offer(&mut self, limit: usize, outlet: &mut Outlet<T>) -> Result<Option<Batch<'_, T>>> {
         let Some(current) = self.current()? else { return Ok(None) };
-        Ok(Some(current.offer(limit, take)?.unwrap_or_else(|| Vec::new().into())))
+        Ok(Some(current.offer(limit, outlet)?.unwrap_or_else(|| Vec::new().into())))
     }
 }
 
-struct Lending<S: ?Sized> {
-    records: Arc<S>,
-    range: Range<usize>,
-    then: Option<Upcoming>,
+pub(crate) struct Lending<S: ?Sized> {
+    pub(crate) records: Arc<S>,
+    pub(crate) range: Range<usize>,
+    /// The records that are read after these.
+    pub(crate) then: Option<Upcoming>,
 }
 
 impl<T: Clone, S: AsRef<[T]> + ?Sized> Source<T> for Lending<S> {
