@@ -65,9 +65,10 @@ impl Runs {
         }
     }
 
-    /// The bytes to add to `memory` for a block.
+    /// The bytes to add to `memory` for a block. Output fills whatever the budget has free, so it
+    /// also pays for the allocator's rounding and partly used pages.
     pub(super) fn cost(block: &Block) -> usize {
-        block.size() + BLOCK_OVERHEAD
+        block.size() + block.size() / 8 + BLOCK_OVERHEAD
     }
 
     pub(super) fn push(&mut self, label: Label, block: Block) {
