@@ -123,6 +123,10 @@ pub(super) struct DiskCopy {
 }
 
 impl DiskCopy {
+    pub(super) fn blocks(&self) -> usize {
+        self.headers.len()
+    }
+
     /// Checks each block against what was written, so no backend can give other records (STO-10).
     pub(super) async fn read(self: &Arc<Self>) -> Result<StoredBlocks, StorageError> {
         let blocks = self.disk.backend.open(self.name).await?.ok_or_else(|| self.changed())?;

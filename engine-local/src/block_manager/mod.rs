@@ -1,6 +1,7 @@
 //! An executor's persisted partitions: locks, storage levels, eviction and replicas.
 //!
-//! A partition has a copy in memory, a copy in the storage backend (the "disk"), or both. Readers
+//! A partition has a copy in memory, a copy in the storage backend (the "disk"), or both. Beside one
+//! on disk, the copy in memory may be only its first blocks, which spares decoding those. Readers
 //! share those copies by reference, so removing a partition never waits: its memory and its file
 //! go when the last reader does (STO-09).
 
@@ -15,7 +16,7 @@ mod writer;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
-use futures::{StreamExt, TryStreamExt};
+use futures::{StreamExt, TryStreamExt, stream};
 use rdd_core::engine::{Cache, Lookup};
 use rdd_storage_api::{
     BlockId, Bytes, ExecutorId, PluginEnv, RddId, StorageError, StorageKind, StorageLevel,
@@ -111,9 +112,12 @@ impl BlockManager {
         partition: Partition,
         recall: bool,
     ) -> Result<StoredBlocks, StorageError> {
-        let disk = match (partition.memory, partition.disk) {
-            (Some(memory), _) => return Ok(memory.read()),
-            (None, Some(disk)) => disk,
+        let (head, disk) = match (partition.memory, partition.disk) {
+            (Some(memory), None) => return Ok(memory.read()),
+            (Some(memory), Some(disk)) if memory.blocks.len() == disk.blocks() => {
+                return Ok(memory.read());
+            }
+            (head, Some(disk)) => (head, disk),
             (None, None) => unreachable!("the table holds no partition without a copy"),
         };
         let (manager, version) = (self.clone(), partition.version);
@@ -127,12 +131,13 @@ impl BlockManager {
         let mut copy = MemoryCopy::new(&self.env.memory);
         if !(recall && partition.level.uses_memory()) || copy.memory.try_resize(disk.bytes).is_err()
         {
+            for _ in head.iter().flat_map(|head| &head.blocks) {
+                blocks.try_next().await?;
+            }
             // Damage that shows before anything is handed out costs the task no attempt.
-            let first = blocks.try_next().await?;
-            return Ok(match first {
-                Some(first) => futures::stream::iter([Ok(first)]).chain(blocks).boxed(),
-                None => futures::stream::empty().boxed(),
-            });
+            let Some(first) = blocks.try_next().await? else { return Ok(stream::empty().boxed()) };
+            let head = stream::iter(head).flat_map(MemoryCopy::read);
+            return Ok(head.chain(stream::iter([Ok(first)])).chain(blocks).boxed());
         }
         while let Some(block) = blocks.try_next().await? {
             // Where no pages can be mapped, it serves as it is.

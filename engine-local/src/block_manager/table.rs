@@ -90,7 +90,7 @@ pub(super) struct Table {
     in_memory: BTreeMap<u64, BlockId>,
     /// The memory that the stored partitions of each RDD hold, where they hold any.
     held: HashMap<RddId, usize>,
-    held_in_all: usize,
+    pub(super) held_in_all: usize,
     clock: u64,
     /// The open views, by the time at which they were made.
     views: BTreeSet<u64>,

@@ -16,7 +16,7 @@ pub(super) struct Writer {
     lock: WriteLock,
     level: StorageLevel,
     in_memory: MemoryCopy,
-    /// Once present, it has every block.
+    /// Once present, it has every block, and `in_memory` at most those that fitted.
     on_disk: Option<DiskWriter>,
 }
 
@@ -46,16 +46,15 @@ impl Writer {
         Self { lock: WriteLock { manager, id, version }, level, in_memory, on_disk: None }
     }
 
-    fn take_from_memory(&mut self) -> MemoryCopy {
-        mem::replace(&mut self.in_memory, MemoryCopy::new(&self.lock.manager.env.memory))
-    }
-
     /// Stores the partition here only. `None` if its RDD was removed before the write began.
     pub(super) async fn publish(self, notes: Bytes) -> Result<Option<Partition>, StorageError> {
         let Self { lock, level, in_memory, on_disk } = self;
         let Some(version) = lock.version else { return Ok(None) };
         let (memory, disk) = match on_disk {
-            Some(writer) => (None, Some(writer.commit().await?)),
+            Some(writer) => {
+                let head = (!in_memory.blocks.is_empty()).then(|| Arc::new(in_memory));
+                (head, Some(writer.commit().await?))
+            }
             // A partition with no blocks needs no file, whatever its level.
             None => (Some(Arc::new(in_memory)), None),
         };
@@ -80,10 +79,16 @@ impl CacheWriter for Writer {
         if wanted && level.uses_memory() && manager.make_room(memory, cost, id.rdd).await {
             return Ok(None);
         }
-        let MemoryCopy { blocks, mut memory } = self.take_from_memory();
+        let emptied = MemoryCopy::new(&manager.env.memory);
+        let MemoryCopy { blocks, mut memory } = mem::replace(&mut self.in_memory, emptied);
         if !(wanted && level.uses_disk()) {
             memory.force_resize(memory.size() + cost);
             return Ok(Some(MemoryCopy { blocks, memory }.drain()));
+        }
+        // Until the commit nobody can evict these, so tasks must be able to get their half elsewhere.
+        if manager.table.with(|table| table.held_in_all) >= manager.env.memory.budget() / 2 {
+            self.in_memory.blocks = blocks[..blocks.len() - 1].to_vec();
+            self.in_memory.memory = memory.split(usize::MAX);
         }
         let writer = self.on_disk.insert(manager.disk.create(id).await?);
         for block in blocks {

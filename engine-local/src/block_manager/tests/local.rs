@@ -69,6 +69,21 @@ fn a_partition_that_does_not_fit_goes_to_disk_or_back_to_its_task() {
     assert_eq!((executor.reserved(), executor.place(id(2, 0))), (0, None));
 }
 
+// STO-06, STO-08
+#[test]
+fn the_last_room_goes_to_the_first_blocks_of_a_partition_on_disk() {
+    let executor = Executor::alone(6);
+    assert!(executor.put(id(1, 0), Level::MEMORY_AND_DISK, 4));
+    assert!(executor.put(id(1, 1), Level::MEMORY_AND_DISK, 5));
+    assert_eq!(executor.place(id(1, 1)), Some((2, 5)));
+    assert_eq!(executor.get(id(1, 1)).unwrap(), [1, 2, 3, 4, 5]);
+
+    executor.get(id(1, 0));
+    assert!(executor.put(id(2, 0), Level::MEMORY_ONLY, 1));
+    assert_eq!([0, 1].map(|p| executor.place(id(1, p)).unwrap()), [(4, 0), (0, 5)]);
+    assert_eq!(executor.get(id(1, 1)).unwrap(), [1, 2, 3, 4, 5]);
+}
+
 // STO-07, STO-08
 #[test]
 fn eviction_takes_the_least_recently_used_that_is_not_in_use() {
