@@ -3,9 +3,10 @@
 use std::marker::PhantomData;
 use std::ops::Deref;
 use std::panic::Location;
+use std::sync::atomic::Ordering;
 use std::sync::{Arc, OnceLock, Weak};
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, de};
 
 use crate::context::ContextId;
 use crate::engine::{DriverValue, Engine, Resource, ValueId};
@@ -24,13 +25,22 @@ use crate::{Context, Data, Error, ErrorKind, Result, TaskContext, codec};
 /// assert_eq!(named.collect()?, ["one", "zero"]);
 /// # Ok::<(), Error>(())
 /// ```
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Serialize)]
 #[serde(transparent, bound = "")]
 #[repr(transparent)]
 pub struct Broadcast<T> {
+    /// Always to a `Published<T>`. Its shortcut is the value, until that is destroyed.
     handle: Handle,
     #[serde(skip)]
     value: PhantomData<fn() -> T>,
+}
+
+impl<'de, T: Data> Deserialize<'de> for Broadcast<T> {
+    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+        let handle = Some(Handle::deserialize(from)?).filter(Handle::is::<Published<T>>);
+        let handle = handle.ok_or_else(|| de::Error::custom("not a broadcast of this type"))?;
+        Ok(Self { handle, value: PhantomData })
+    }
 }
 
 struct Published<T> {
@@ -49,7 +59,7 @@ struct Served<T> {
 /// Starts on a cache line, so that vector loads from an array do not straddle two.
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(transparent)]
-#[repr(align(64))]
+#[repr(C, align(64))]
 struct Aligned<T>(T);
 
 impl Context {
@@ -65,8 +75,7 @@ impl Context {
     pub fn broadcast<T: Data>(&self, value: T) -> Broadcast<T> {
         let served = Served { id: self.next_value_id(), value: Arc::new(Aligned(value)) };
         let owner = Some((self.id(), self.downgrade_engine()));
-        let handle = Handle::new(Published { served, owner, destroyed_at: OnceLock::new() });
-        Broadcast { handle, value: PhantomData }
+        Broadcast { handle: Published::handle(served, owner), value: PhantomData }
     }
 }
 
@@ -81,6 +90,7 @@ impl<T: Data> Broadcast<T> {
     pub fn destroy(&self) {
         let site = Location::caller();
         self.handle.get::<Published<T>>().destroyed_at.get_or_init(|| site);
+        self.handle.shortcut().store(std::ptr::null_mut(), Ordering::Release);
         self.unpersist();
     }
 }
@@ -89,20 +99,24 @@ impl<T: Data> Deref for Broadcast<T> {
     type Target = T;
 
     #[inline]
+    #[allow(unsafe_code)]
     fn deref(&self) -> &T {
-        let published: &Published<T> = self.handle.get();
-        // On threads nothing is shipped, so use is the only sign that a task needs the value.
-        if let Some(site) = published.destroyed_at.get() {
-            fail_any_task(site);
-        }
-        &published.served.value.0
+        let value = self.handle.shortcut().load(Ordering::Acquire).cast::<T>();
+        // SAFETY: the handle is to a `Published<T>`, which set the pointer to an
+        // `Aligned<T>` that it owns, and that starts with its `T`.
+        unsafe { value.as_ref() }.unwrap_or_else(|| self.destroyed_value())
     }
 }
 
-#[cold]
-fn fail_any_task(destroyed_at: &Location<'_>) {
-    if let Some(task) = TaskContext::current() {
-        task.fail(destroyed(destroyed_at));
+impl<T: Data> Broadcast<T> {
+    /// On threads nothing is shipped, so use is the only sign that a task needs the value.
+    #[cold]
+    fn destroyed_value(&self) -> &T {
+        let published: &Published<T> = self.handle.get();
+        if let (Some(task), Some(site)) = (TaskContext::current(), published.destroyed_at.get()) {
+            task.fail(destroyed(site));
+        }
+        &published.served.value.0
     }
 }
 
@@ -112,6 +126,15 @@ fn destroyed(site: &Location<'_>) -> Error {
          job that uses it"
     );
     Error::new(ErrorKind::Misuse, message)
+}
+
+impl<T: Data> Published<T> {
+    fn handle(served: Served<T>, owner: Option<(ContextId, Weak<dyn Engine>)>) -> Handle {
+        let value = Arc::as_ptr(&served.value);
+        let handle = Handle::new(Self { served, owner, destroyed_at: OnceLock::new() });
+        handle.shortcut().store(value.cast_mut().cast(), Ordering::Release);
+        handle
+    }
 }
 
 impl<T> Published<T> {
@@ -143,7 +166,7 @@ impl<T: Data> Ship for Published<T> {
         Entry::new(&self.served.id, |state| {
             let id = codec::from_bytes(state)?;
             let served = Served { id, value: shipping::broadcast_value(id)? };
-            Ok(Box::new(Handle::new(Self { served, owner: None, destroyed_at: OnceLock::new() })))
+            Ok(Box::new(Self::handle(served, None)))
         })
     }
 }

@@ -3,6 +3,7 @@
 use std::any::{Any, TypeId};
 use std::cell::RefCell;
 use std::sync::Arc;
+use std::sync::atomic::AtomicPtr;
 
 use super::{Ship, serde_by_index};
 
@@ -17,6 +18,7 @@ struct Target {
     /// The type of `shared`. Asking that for it would cost closures a dynamic call per record.
     kind: TypeId,
     shared: Box<dyn Shared>,
+    shortcut: AtomicPtr<()>,
 }
 
 thread_local! {
@@ -26,13 +28,24 @@ thread_local! {
 
 impl Handle {
     pub(crate) fn new<S: Shared>(shared: S) -> Self {
-        Self(Arc::new(Target { kind: TypeId::of::<S>(), shared: Box::new(shared) }))
+        let (kind, shortcut) = (TypeId::of::<S>(), AtomicPtr::default());
+        Self(Arc::new(Target { kind, shared: Box::new(shared), shortcut }))
+    }
+
+    pub(crate) fn is<S: Shared>(&self) -> bool {
+        self.0.kind == TypeId::of::<S>()
+    }
+
+    /// Where the typed handle may keep a pointer that closures follow for every record.
+    #[inline]
+    pub(crate) fn shortcut(&self) -> &AtomicPtr<()> {
+        &self.0.shortcut
     }
 
     #[inline]
     #[allow(unsafe_code)]
     pub(crate) fn get<S: Shared>(&self) -> &S {
-        assert!(self.0.kind == TypeId::of::<S>(), "a handle keeps the type that it was made with");
+        assert!(self.is::<S>(), "a handle keeps the type that it was made with");
         // SAFETY: `new` alone sets both fields, so `shared` is an `S`.
         unsafe { &*std::ptr::from_ref(&*self.0.shared).cast::<S>() }
     }

@@ -11,9 +11,9 @@
 //! *Closures.* `rebuild::<F>` is reached only through an entry that [`describe`] made from a live
 //! `F`, after finding distinct handles that lie inside it and cover all of its bytes. Such a value
 //! holds handles and nothing else, so writing a handle at each offset makes a valid `F`. Every
-//! typed handle is a transparent wrapper of [`Handle`] and checks the type on use, so even the
-//! wrong handle could cause no more than a panic. What a zero-sized capture proves about the
-//! driver's process cannot be checked; the cluster guide says so.
+//! typed handle is a transparent wrapper of [`Handle`], and each arrives in its place as the type
+//! that it left as. What a zero-sized capture proves about the driver's process cannot be checked;
+//! the cluster guide says so.
 
 use std::mem::MaybeUninit;
 use std::ops::Range;
