@@ -12,8 +12,9 @@ use crate::{Data, Result, TaskContext};
 
 /// A lane's buffer starts this small, since a sparse shuffle has many that get next to nothing.
 const FIRST_BYTES: usize = 128;
-/// It grows to this and is then set aside, so that no record is copied again.
-const BLOCK_BYTES: usize = 16 << 10;
+/// It grows to this and is then set aside, so that no record is copied again. Each block costs
+/// a few microseconds, so it is the larger size if the limit leaves every lane room for several.
+const BLOCK_BYTES: (usize, usize) = (16 << 10, 32 << 10);
 /// Reserving in steps keeps the pool's lock out of the loop.
 const RESERVATION_STEP: usize = 128 << 10;
 
@@ -72,7 +73,8 @@ impl<T: Data> Scatter<T> {
         }
         self.bytes += heap;
         let by_heap = MAX_HEAP_BYTES / (heap / records.len().max(1)).max(1);
-        let most = (BLOCK_BYTES / size_of::<T>().max(1)).min(by_heap).max(1);
+        let block_bytes = (self.limit / self.open.len() / 4).clamp(BLOCK_BYTES.0, BLOCK_BYTES.1);
+        let most = (block_bytes / size_of::<T>().max(1)).min(by_heap).max(1);
         let Self { open, full, bytes, .. } = self;
         let mut records = records.into_iter();
         for &lane in lanes {

@@ -99,7 +99,8 @@ impl<K: Data + Ord, X> Ranges<K, X> {
         let sample = Sample::of(rdd, key.clone(), size)?;
 
         let outer = sample.distinct_bounds(partitions);
-        let mut lanes = Lanes::for_size(operation, outer.len() + 1, Some(sample.bytes))?;
+        // With no table beside them, twice as many records fit the cache.
+        let mut lanes = Lanes::for_size(operation, outer.len() + 1, Some(sample.bytes / 2))?;
         while lanes.per_partition > 1 && lanes.total() * 2 > sample.len() {
             lanes.per_partition /= 2;
         }
