@@ -7,7 +7,7 @@ use super::aggregator::Merging;
 use super::divide::{Keys, divide};
 use super::placement::Placement;
 use super::precombine::{Combining, precombine};
-use super::table::{Entries, Table};
+use super::table::{Entries, Found, Table};
 use crate::partitioner::{HashUse, Partitioning};
 use crate::shuffle::{Digest, ShuffleOptions};
 use crate::spill::{Allowance, Input, Pile, Piles};
@@ -69,11 +69,12 @@ fn combine<K: Key, V: Data, A: Aggregator<V>>(
     aggregator: &A,
     allowance: &mut Allowance,
 ) -> Result<Option<Entries<K, A::Combined>>> {
-    while let Some(batch) = records.next_batch()? {
-        table.absorb(batch, |table, found, value, _| match found {
-            Ok(position) => table.update(position, |old| aggregator.add(old, value)),
-            Err(new) => _ = table.insert(new, aggregator.create(value)),
-        });
+    let take = |table: &mut Table<K, A::Combined>, found: Found<K>, value, _| match found {
+        Ok(position) => table.update(position, |old| aggregator.add(old, value)),
+        Err(new) => _ = table.insert(new, aggregator.create(value)),
+    };
+    while let Some(batch) = table.absorb_fed(&mut records, usize::MAX, take)? {
+        table.absorb(batch, take);
         if !allowance.fit_if(keys == Keys::Many, table.bytes()) {
             return Ok(None);
         }

@@ -10,7 +10,7 @@ use crate::partitioner::HashUse;
 use crate::prefetch::prefetch;
 use crate::shuffle::Extent;
 use crate::spill::{Allowance, Pile, Piles};
-use crate::stream::{Batch, Source, Stream};
+use crate::stream::{Outlet, Stream};
 use crate::{Data, Key, Result, TaskContext};
 
 /// Which rows a join of left values `V` and right values `W` makes, and what they look like.
@@ -90,7 +90,7 @@ fn build_right<J: JoinKind<V, W>, K: Key, V: Data, W: Data>(
     let mut unbuilt = right.read();
     let (built, whole) = Built::of(&mut unbuilt, expected, allowance)?;
     if whole {
-        return Ok(Some(Stream::new(Probe::<J, K, V, W>::new(built, left.read()))));
+        return Ok(Some(Probe::<J, K, V, W>::rows(built, left.read())));
     }
     if keys == Keys::Many {
         return Ok(None);
@@ -108,7 +108,7 @@ fn build_right<J: JoinKind<V, W>, K: Key, V: Data, W: Data>(
             None => Built::of(&mut unbuilt, 0, Allowance::new("join table", 2, &task))?.0,
         };
         let more = !part.values.is_empty();
-        Ok(more.then(|| Stream::new(Probe::<J, K, V, W>::new(part, left.read()))))
+        Ok(more.then(|| Probe::<J, K, V, W>::rows(part, left.read())))
     })))
 }
 
@@ -169,80 +169,111 @@ struct Probe<J, K, V, W> {
 }
 
 impl<J: JoinKind<V, W>, K: Key, V: Data, W: Data> Probe<J, K, V, W> {
-    fn new(built: Built<K, W>, left: Stream<(K, V)>) -> Self {
+    fn rows(built: Built<K, W>, left: Stream<(K, V)>) -> Rows<K, J::Row> {
         let matched = vec![false; if J::UNMATCHED_RIGHT { built.table.len() } else { 0 }];
         let pending = Vec::new().into_iter().zip(Vec::new());
-        Self { built, left, pending, unfinished: None, matched, kind: PhantomData }
+        let mut probe = Self { built, left, pending, unfinished: None, matched, kind: PhantomData };
+        Stream::from_feed(move |limit, outlet| {
+            let mut room = limit;
+            if probe.unfinished.is_none() && !probe.look_up(outlet, &mut room)? {
+                probe.unmatched_right_rows(outlet, &mut room);
+                return Ok(room < limit);
+            }
+            let Self { built, pending, unfinished, .. } = &mut probe;
+            let (mut next, mut room) = (unfinished.take().or_else(|| pending.next()), room);
+            while let Some(left) = next {
+                if let rest @ Some(_) = Self::rows_of(left, &built.values, outlet, &mut room) {
+                    *unfinished = rest;
+                    break;
+                }
+                next = pending.next();
+            }
+            Ok(true)
+        })
     }
 
-    /// Looks up the next batch, and keeps the records that make rows. False at the end.
-    fn look_up(&mut self, limit: usize) -> Result<bool> {
-        let Some(mut batch) = self.left.next_batch_of(limit)? else { return Ok(false) };
-        let (table, matched) = (&self.built.table, &mut self.matched);
-        let hashes = table.prepare(&batch, first);
-        let (mut firsts, mut seen, mut kept) = (vec![END; batch.len()], 0, 0);
-        batch.retain(|(key, _)| {
-            let found = table.find(&hashes, seen, key).ok();
+    /// Looks up the next records, and keeps those that have rows to come. False at the end.
+    fn look_up(&mut self, outlet: &mut Outlet<(K, J::Row)>, room: &mut usize) -> Result<bool> {
+        let Self { built, left, unfinished, matched, .. } = self;
+        // Whether a record makes rows, and its first match.
+        let mut note = |found: Option<usize>| {
             if let (true, Some(position)) = (J::UNMATCHED_RIGHT, found) {
                 matched[position] = true;
             }
             let keep = if found.is_some() { J::MATCHED } else { J::UNMATCHED_LEFT };
-            firsts[kept] = found.map_or(END, |position| table.entries[position].1);
+            (keep, found.map_or(END, |position| built.table.entries[position].1))
+        };
+        let limit = left.next_limit()?.min(*room);
+        let batch = match built.table.is_large() {
+            true => left.pull(limit)?,
+            false => left.feed_while(limit, |record| {
+                if let (true, first) = note(built.table.find_one(&record.0).ok()) {
+                    *unfinished = Self::rows_of((record, first), &built.values, outlet, room);
+                }
+                unfinished.is_none()
+            })?,
+        };
+        let Some(mut batch) = batch else { return Ok(false) };
+        let hashes = built.table.prepare(&batch, first);
+        let (mut firsts, mut seen, mut kept) = (vec![END; batch.len()], 0, 0);
+        batch.retain(|(key, _)| {
+            let keep;
+            (keep, firsts[kept]) = note(built.table.find(&hashes, seen, key).ok());
             (seen, kept) = (seen + 1, kept + usize::from(keep));
             keep
         });
-        let values = self.built.values.as_ptr();
+        let values = built.values.as_ptr();
         firsts[..kept].iter().for_each(|&first| prefetch(values.wrapping_add(first as usize)));
         self.pending = batch.into_vec().into_iter().zip(firsts);
         Ok(true)
     }
 
-    fn left_rows(&mut self, limit: usize) -> Vec<(K, J::Row)> {
-        let (mut rows, values) = (Vec::with_capacity(limit), self.built.values.as_slice());
-        let mut next = self.unfinished.take().or_else(|| self.pending.next());
-        while rows.len() < limit
-            && let Some(((key, left), at)) = next.take()
-        {
-            let (right, after) =
-                values.get(at as usize).map(|(w, after)| (w.clone(), *after)).unzip();
-            // The last match takes the left record itself, so most are never cloned.
-            next = match after {
-                Some(after) if after != END => Some(((key.clone(), left.clone()), after)),
-                _ => self.pending.next(),
-            };
+    /// Pushes the rows of a left record from its match `at` on, and gives it back if they do not fit.
+    #[inline(always)]
+    fn rows_of(
+        ((key, left), mut at): ((K, V), u32),
+        values: &[(W, u32)],
+        outlet: &mut Outlet<(K, J::Row)>,
+        room: &mut usize,
+    ) -> Option<((K, V), u32)> {
+        let mut push = |key, left, right| {
             if let Some(row) = J::row(Some(left), right) {
-                rows.push((key, row));
+                outlet.push((key, row));
+            }
+        };
+        while let Some(less) = room.checked_sub(1) {
+            *room = less;
+            match values.get(at as usize) {
+                Some((right, after)) if *after != END => {
+                    push(key.clone(), left.clone(), Some(right.clone()));
+                    at = *after;
+                }
+                // The last match takes the left record itself, so most are never cloned.
+                last => {
+                    push(key, left, last.map(|(right, _)| right.clone()));
+                    return None;
+                }
             }
         }
-        self.unfinished = next;
-        rows
+        Some(((key, left), at))
     }
 
     /// Works back from the last key.
-    fn unmatched_right_rows(&mut self, limit: usize) -> Vec<(K, J::Row)> {
-        let (mut rows, Built { table, values, .. }) = (Vec::new(), &mut self.built);
-        while rows.len() < limit
+    fn unmatched_right_rows(&mut self, outlet: &mut Outlet<(K, J::Row)>, room: &mut usize) {
+        let Built { table, values, .. } = &mut self.built;
+        while *room > 0
             && let Some(&matched) = self.matched.last()
         {
             let (key, at) = &mut table.entries[self.matched.len() - 1];
             match values.get(*at as usize).filter(|_| !matched) {
                 Some((right, after)) => {
-                    rows.extend(J::row(None, Some(right.clone())).map(|row| (key.clone(), row)));
-                    *at = *after;
+                    if let Some(row) = J::row(None, Some(right.clone())) {
+                        outlet.push((key.clone(), row));
+                    }
+                    (*at, *room) = (*after, *room - 1);
                 }
                 None => _ = self.matched.pop(),
             }
         }
-        rows
-    }
-}
-
-impl<J: JoinKind<V, W>, K: Key, V: Data, W: Data> Source<(K, J::Row)> for Probe<J, K, V, W> {
-    fn pull(&mut self, limit: usize) -> Result<Option<Batch<'_, (K, J::Row)>>> {
-        if self.unfinished.is_some() || self.look_up(limit)? {
-            return Ok(Some(self.left_rows(limit).into()));
-        }
-        let rows = self.unmatched_right_rows(limit);
-        Ok((!rows.is_empty()).then(|| rows.into()))
     }
 }

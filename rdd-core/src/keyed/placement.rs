@@ -36,7 +36,10 @@ impl<K: Key> Placement<K> {
             // An input that stays in place has no lanes to match the other's.
             Lanes::single(operation, partitioning.num_partitions())?
         } else {
-            Lanes::for_size(operation, partitioning.num_partitions(), size)?
+            // Keys that own memory take several times their input's size in a table.
+            let growth = if std::mem::needs_drop::<K>() { 4 } else { 1 };
+            let bytes = size.map(|size| size.saturating_mul(growth));
+            Lanes::for_size(operation, partitioning.num_partitions(), bytes)?
         };
         Ok(Self { operation, partitioning, lanes, size })
     }

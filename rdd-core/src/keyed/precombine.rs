@@ -3,11 +3,11 @@
 use serde::{Deserialize, Serialize};
 
 use super::Aggregator;
-use super::table::{Entries, Table};
+use super::table::{Entries, Found, Table};
 use crate::partitioner::HashUse;
 use crate::shuffle::{ByKey, Digest, Lanes, Router};
 use crate::spill::Allowance;
-use crate::stream::{Batch, Stream};
+use crate::stream::Stream;
 use crate::{Key, Result, State, TaskContext};
 
 /// The table is judged after each so many records.
@@ -40,8 +40,14 @@ impl<K: Key, V: 'static, A: Aggregator<V>> Router<(K, V)> for Combining<K, A> {
         precombine(input, self.aggregator.clone(), digest.clone(), task)
     }
 
-    fn route(&self, records: &[Self::Record], digest: &Digest, _map: usize) -> Result<Vec<u32>> {
-        self.by_key.lanes_of(records, digest)
+    fn route(
+        &self,
+        records: &[Self::Record],
+        digest: &Digest,
+        _: usize,
+        lanes: &mut Vec<u32>,
+    ) -> Result<()> {
+        self.by_key.lanes_of(records, digest, lanes)
     }
 }
 
@@ -90,10 +96,8 @@ impl<K: Key, V: 'static, A: Aggregator<V>> Precombiner<K, V, A> {
     fn fill_table(&mut self) -> Result<Option<Entries<K, A::Combined>>> {
         let mut table = Table::new(HashUse::Routing, std::mem::take(&mut self.last_keys));
         let (mut records, mut judged_records, mut judged_keys) = (0, 0, 0);
-        while let Some(batch) = self.input.next_batch_of(table.batch_limit())? {
-            let count = batch.len();
+        while let Some(count) = self.absorb(&mut table)? {
             records += count;
-            absorb(&mut table, batch, &self.aggregator, &self.digest);
             // An empty table must not be given back, as that means the end.
             let full = table.len() > 0 && !self.allowance.fit(table.bytes() + table.growth(count));
             if full || records - judged_records >= WINDOW {
@@ -108,27 +112,39 @@ impl<K: Key, V: 'static, A: Aggregator<V>> Precombiner<K, V, A> {
                 (judged_records, judged_keys) = (records, table.len());
             }
             if full {
-                self.last_keys = table.len();
+                // With room for a last batch, or each table would end a batch earlier.
+                self.last_keys = table.entries.capacity().min(table.len() + count);
                 break;
             }
         }
         Ok((table.len() > 0).then_some(table.entries))
     }
+
+    /// Takes in some more records, and says how many. `None` at the end.
+    fn absorb(&mut self, table: &mut Table<K, A::Combined>) -> Result<Option<usize>> {
+        let (aggregator, keys_before) = (&self.aggregator, table.len());
+        // The number of repeats and the sum of their hashes. The batch's can stay in registers.
+        let (mut single, mut batched) = ((0, 0), (0, 0));
+        let limit = table.batch_limit();
+        let batch = table.absorb_fed(&mut self.input, limit, adding(aggregator, &mut single))?;
+        let Some(batch) = batch else { return Ok(None) };
+        table.absorb_owned(batch, adding(aggregator, &mut batched));
+        let repeats = single.0 + batched.0;
+        self.digest.add(repeats, single.1.wrapping_add(batched.1));
+        Ok(Some(repeats + table.len() - keys_before))
+    }
 }
 
-fn absorb<K: Key, V, A: Aggregator<V>>(
-    table: &mut Table<K, A::Combined>,
-    batch: Batch<'_, (K, V)>,
+fn adding<K: Key, V, A: Aggregator<V>>(
     aggregator: &A,
-    digest: &Digest,
-) {
-    let (records, keys_before, mut absorbed) = (batch.len(), table.len(), 0u64);
-    table.absorb_owned(batch, |table, found, value, hash| match found {
+    (repeats, hashes): &mut (usize, u64),
+) -> impl FnMut(&mut Table<K, A::Combined>, Found<K>, V, u64) {
+    #[inline(always)]
+    move |table, found, value, hash| match found {
         Ok(position) => {
-            absorbed = absorbed.wrapping_add(hash);
+            (*repeats, *hashes) = (*repeats + 1, hashes.wrapping_add(hash));
             table.update(position, |combined| aggregator.add(combined, value));
         }
         Err(new) => _ = table.insert(new, aggregator.create(value)),
-    });
-    digest.add(records - (table.len() - keys_before), absorbed);
+    }
 }

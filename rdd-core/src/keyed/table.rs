@@ -10,8 +10,8 @@ use std::mem::needs_drop;
 use crate::chunk::heap_of;
 use crate::partitioner::{HashUse, KeyHasher};
 use crate::prefetch::{Upcoming, prefetch, prefetch_whole};
-use crate::stream::{Batch, MAX_HEAP_BYTES};
-use crate::{Data, Key};
+use crate::stream::{Batch, MAX_HEAP_BYTES, Stream};
+use crate::{Data, Key, Result};
 
 /// Below this, the table is taken to be in the cache already.
 const CACHED_BYTES: usize = 1 << 20;
@@ -24,9 +24,14 @@ const ENTRIES_AHEAD: usize = 32;
 const LEAST_ALLOCATION: usize = 16;
 
 /// Every collision is a missed branch, so a table is kept emptier while its slots fit the cache.
-fn slots_for(entries: usize) -> usize {
+#[inline]
+fn least_slots(entries: usize) -> usize {
     const CACHED_SLOTS: usize = 128 << 10;
-    (entries * 6).min(CACHED_SLOTS).max(entries * 3).max(4).next_power_of_two()
+    (entries * 6).min(CACHED_SLOTS).max(entries * 3).max(4)
+}
+
+fn slots_for(entries: usize) -> usize {
+    least_slots(entries).next_power_of_two()
 }
 
 /// The key of a pair.
@@ -119,6 +124,11 @@ impl<K: Key, V> Table<K, V> {
         MAX_HEAP_BYTES / self.entry_heap.0.max(1)
     }
 
+    /// Whether lookups should come in batches, to wait for memory together.
+    pub(super) fn is_large(&self) -> bool {
+        self.own_bytes() > CACHED_BYTES
+    }
+
     fn own_bytes(&self) -> usize {
         size_of_val(self.slots.as_slice()) + self.entries.capacity() * size_of::<(K, V)>()
     }
@@ -169,17 +179,44 @@ impl<K: Key, V> Table<K, V> {
         }
     }
 
+    /// Gives the next batch of at most `limit` records. While the table is small, it absorbs those
+    /// that are made singly instead, so that a known key is freed before the next is made.
+    #[inline(always)]
+    pub(super) fn absorb_fed<'a, W: 'static>(
+        &mut self,
+        records: &'a mut Stream<(K, W)>,
+        limit: usize,
+        mut take: impl FnMut(&mut Self, Found<K>, W, u64),
+    ) -> Result<Option<Batch<'a, (K, W)>>> {
+        let limit = limit.min(records.next_limit()?);
+        if self.is_large() {
+            return records.pull(limit);
+        }
+        records.feed_while(limit, |(key, value)| {
+            self.make_room(1);
+            let hash = self.hasher.hash(&key);
+            let found = self.search(hash, &key).map_err(|vacancy| (vacancy, key));
+            take(self, found, value, hash);
+            true
+        })
+    }
+
+    #[inline(always)]
+    fn make_room(&mut self, records: usize) {
+        self.entry_heap.1 = self.entry_heap.1.saturating_sub(records);
+        let needed = least_slots(self.len() + records);
+        if needed > self.slots.len() {
+            self.grow(needed.next_power_of_two());
+        }
+    }
+
     /// [`prepare`](Self::prepare), after making room for all the keys.
     pub(super) fn prepare_to_insert<T>(
         &mut self,
         batch: &Batch<'_, T>,
         key_of: impl Fn(&T) -> &K,
     ) -> Hashes {
-        self.entry_heap.1 = self.entry_heap.1.saturating_sub(batch.len());
-        let needed = slots_for(self.len() + batch.len());
-        if needed > self.slots.len() {
-            self.grow(needed);
-        }
+        self.make_room(batch.len());
         self.prepare(batch, key_of)
     }
 
@@ -200,7 +237,7 @@ impl<K: Key, V> Table<K, V> {
             home.wrapping_sub(1).min(next.wrapping_sub(1))
         };
         let guesses: Vec<u32> = hashes.iter().map(guess).collect();
-        let is_large = self.own_bytes() > CACHED_BYTES;
+        let is_large = self.is_large();
         if is_large {
             guesses.iter().take(ENTRIES_AHEAD).for_each(|&guess| self.prefetch_entry(guess));
         }
@@ -232,7 +269,18 @@ impl<K: Key, V> Table<K, V> {
         if self.entries.get(guess).is_some_and(|(known, _)| known == key) {
             return Ok(guess);
         }
-        let (hash, mask) = (batch.hashes[at], self.slots.len() - 1);
+        self.search(batch.hashes[at], key)
+    }
+
+    /// [`find`](Self::find) for a record that comes alone.
+    #[inline(always)]
+    pub(super) fn find_one(&self, key: &K) -> Result<usize, Vacancy> {
+        self.search(self.hasher.hash(key), key)
+    }
+
+    #[inline(always)]
+    fn search(&self, hash: u64, key: &K) -> Result<usize, Vacancy> {
+        let mask = self.slots.len() - 1;
         let (mut slot, tag) = (hash as usize & mask, hash as u32 & !(mask as u32));
         loop {
             let held = self.slots[slot];

@@ -8,13 +8,7 @@ fn try_each<T: 'static, U: 'static, E: Into<BoxError>>(
     input: Stream<T>,
     f: impl Fn(T) -> Result<Option<U>, E> + 'static,
 ) -> Stream<U> {
-    input.map_batches(move |batch| {
-        let mut made = Vec::with_capacity(batch.len());
-        for record in batch.into_vec() {
-            made.extend(f(record).map_err(Error::user)?);
-        }
-        Ok(made.into())
-    })
+    input.try_filter_map(move |record| f(record).map_err(Error::user))
 }
 
 impl<T: 'static> Rdd<T> {

@@ -8,7 +8,6 @@ use rdd_storage_api::{Block, FrameBuilder};
 
 use crate::codec::{self, Encoder};
 use crate::prefetch::prefetch;
-use crate::stream::Batch;
 use crate::{Data, Result};
 
 const BLOCK_BYTES: usize = 16 << 10;
@@ -54,30 +53,23 @@ impl EncodedLanes {
         Self { open: std::iter::repeat_with(|| None).take(lanes).collect(), full: Vec::new() }
     }
 
-    /// Adds each record to its lane, and says how many more bytes are held.
-    pub(super) fn push_all<T: Data>(
-        &mut self,
-        records: &Batch<'_, T>,
-        lanes: &[u32],
-    ) -> Result<usize> {
+    /// Adds a record to a lane, and says how many more bytes are held.
+    pub(super) fn push<T: Data>(&mut self, record: &T, number: u32) -> Result<usize> {
         /// A block ends while there is still room for most records, so its buffer does not grow.
         const SLACK: usize = 512;
-        let mut grown = 0;
-        for (record, &number) in records.iter().zip(lanes) {
-            let slot = &mut self.open[number as usize];
-            let before = slot.as_ref().map_or(0, |lane| lane.encoder.bytes().capacity());
-            let lane = slot.get_or_insert_with(|| Lane::new(0));
-            lane.encoder.record(record).map_err(codec::CodecError::of::<T>)?;
-            lane.records += 1;
-            let bytes = lane.encoder.bytes();
-            grown += bytes.capacity() - before;
-            prefetch(bytes.as_ptr_range().end.wrapping_add(64));
-            prefetch(bytes.as_ptr_range().end.wrapping_add(128));
-            if bytes.len() + SLACK >= BLOCK_BYTES {
-                let next = Lane::new(BLOCK_BYTES - Block::HEADER_LEN);
-                self.full.push((number, std::mem::replace(lane, next).finish()));
-                grown += BLOCK_BYTES;
-            }
+        let slot = &mut self.open[number as usize];
+        let before = slot.as_ref().map_or(0, |lane| lane.encoder.bytes().capacity());
+        let lane = slot.get_or_insert_with(|| Lane::new(0));
+        lane.encoder.record(record).map_err(codec::CodecError::of::<T>)?;
+        lane.records += 1;
+        let bytes = lane.encoder.bytes();
+        let mut grown = bytes.capacity() - before;
+        prefetch(bytes.as_ptr_range().end.wrapping_add(64));
+        prefetch(bytes.as_ptr_range().end.wrapping_add(128));
+        if bytes.len() + SLACK >= BLOCK_BYTES {
+            let next = Lane::new(BLOCK_BYTES - Block::HEADER_LEN);
+            self.full.push((number, std::mem::replace(lane, next).finish()));
+            grown += BLOCK_BYTES;
         }
         Ok(grown)
     }

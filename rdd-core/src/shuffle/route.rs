@@ -41,13 +41,18 @@ pub(crate) trait Router<T>: State {
     /// How the destinations depend on the order of the input.
     const ORDER: Order = Order::Kept;
 
+    /// Whether routing records one at a time would be much slower.
+    const NEEDS_BATCHES: bool = false;
+
     fn lanes(&self) -> Lanes;
 
     /// Turns the input into what is written.
     fn prepare(&self, input: Stream<T>, _: &Digest, _: &TaskContext) -> Stream<Self::Record>;
 
-    /// The lane of each record. Either this or `prepare` adds each input record to the digest.
-    fn route(&self, records: &[Self::Record], digest: &Digest, map: usize) -> Result<Vec<u32>>;
+    /// Fills the empty `lanes` with that of each record.
+    /// Either this or `prepare` adds each input record to the digest.
+    fn route(&self, _: &[Self::Record], _: &Digest, map: usize, lanes: &mut Vec<u32>)
+    -> Result<()>;
 }
 
 /// Sends a pair to its key's partition, and to the lane of it that the key's hash picks.
@@ -69,18 +74,29 @@ impl<K: Key, V: Data> Router<(K, V)> for ByKey<K> {
         input
     }
 
-    fn route(&self, records: &[(K, V)], digest: &Digest, _map: usize) -> Result<Vec<u32>> {
-        let lanes = self.lanes_of(records, digest)?;
+    fn route(
+        &self,
+        records: &[(K, V)],
+        digest: &Digest,
+        _: usize,
+        lanes: &mut Vec<u32>,
+    ) -> Result<()> {
+        self.lanes_of(records, digest, lanes)?;
         if !self.partitioning.is_hash() {
-            digest.add(0, Digest::sum_of(&lanes));
+            digest.add(0, Digest::sum_of(lanes));
         }
-        Ok(lanes)
+        Ok(())
     }
 }
 
 impl<K: Key> ByKey<K> {
     /// The lane of each record, adding only its key to the digest.
-    pub(crate) fn lanes_of<V>(&self, records: &[(K, V)], digest: &Digest) -> Result<Vec<u32>> {
+    pub(crate) fn lanes_of<V>(
+        &self,
+        records: &[(K, V)],
+        digest: &Digest,
+        lanes: &mut Vec<u32>,
+    ) -> Result<()> {
         let (all, partitions) = (self.lanes, self.lanes.partitions);
         let mut sum = 0u64;
         let hashed = records.iter().map(|(key, _)| {
@@ -88,20 +104,20 @@ impl<K: Key> ByKey<K> {
             sum = sum.wrapping_add(hash);
             (key, hash)
         });
-        let lanes = if self.partitioning.is_hash() {
+        if self.partitioning.is_hash() {
             // The same as choosing the partition and then its lane.
-            hashed.map(|(_, hash)| scale_hash(hash, all.total()) as u32).collect()
+            lanes.extend(hashed.map(|(_, hash)| scale_hash(hash, all.total()) as u32));
         } else {
-            let checked = |(key, hash)| match self.partitioning.partition(key) {
-                partition if partition < partitions => {
-                    Ok(all.of(partition).start + all.pick(hash) as u32)
+            for (key, hash) in hashed {
+                let partition = self.partitioning.partition(key);
+                if partition >= partitions {
+                    return Err(out_of_range(partition, partitions));
                 }
-                partition => Err(out_of_range(partition, partitions)),
-            };
-            hashed.map(checked).collect::<Result<_>>()?
-        };
+                lanes.push(all.of(partition).start + all.pick(hash) as u32);
+            }
+        }
         digest.add(records.len(), sum);
-        Ok(lanes)
+        Ok(())
     }
 }
 
@@ -130,11 +146,18 @@ impl<T: Data> Router<T> for RoundRobin {
         input
     }
 
-    fn route(&self, records: &[T], digest: &Digest, map: usize) -> Result<Vec<u32>> {
+    fn route(
+        &self,
+        records: &[T],
+        digest: &Digest,
+        map: usize,
+        lanes: &mut Vec<u32>,
+    ) -> Result<()> {
         let count = self.0.total() as u32;
         let start = scale_hash(HashUse::Routing.hash(&map), count as usize) as u64;
         let next = ((start + digest.get().records) % u64::from(count)) as u32;
         digest.add(records.len(), 0);
-        Ok((next..count).chain((0..count).cycle()).take(records.len()).collect())
+        lanes.extend((next..count).chain((0..count).cycle()).take(records.len()));
+        Ok(())
     }
 }

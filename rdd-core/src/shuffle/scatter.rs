@@ -50,15 +50,30 @@ impl<T: Data> Scatter<T> {
     /// Adds each record to its lane. Says whether there is room for more.
     pub(crate) fn push_all(&mut self, records: Batch<'_, T>, lanes: &[u32]) -> Result<bool> {
         assert_eq!(records.len(), lanes.len(), "every record needs a lane");
-        match &mut self.encoded {
-            Some(encoded) if needs_drop::<T>() => {
-                self.bytes += encoded.push_all(&records, lanes)?
-            }
-            _ => self.keep_all(records.into_vec(), lanes),
+        match self.is_encoding() {
+            true => self.encode_all(records.iter(), lanes)?,
+            false => self.keep_all(records.into_vec(), lanes),
         }
         Ok(self.bytes < self.limit
             && (self.bytes <= self.reservation.size()
                 || self.reservation.try_resize(self.bytes + RESERVATION_STEP).is_ok()))
+    }
+
+    /// Whether records are encoded as they come, so that showing them is enough.
+    pub(crate) fn is_encoding(&self) -> bool {
+        needs_drop::<T>() && self.encoded.is_some()
+    }
+
+    pub(crate) fn encode_all<'a>(
+        &mut self,
+        records: impl IntoIterator<Item = &'a T>,
+        lanes: &[u32],
+    ) -> Result<()> {
+        let encoded = self.encoded.as_mut().expect("the caller asked `is_encoding`");
+        for (record, &lane) in records.into_iter().zip(lanes) {
+            self.bytes += encoded.push(record, lane)?;
+        }
+        Ok(())
     }
 
     fn keep_all(&mut self, records: Vec<T>, lanes: &[u32]) {

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::{AnySerializer, Digest, Router, Scatter, ShuffleOptions, task_error};
 use crate::accumulator::{Frame, Scope};
 use crate::engine::{TaskBody, TaskOutput};
-use crate::stream::Batch;
+use crate::stream::{Batch, Stream};
 use crate::{Error, ErrorKind, Rdd, Result, TaskContext};
 
 /// Longer runs would gain nothing, even on disk.
@@ -51,15 +51,8 @@ impl<T: 'static, R: Router<T>> MapTask<T, R> {
         }
         let mut next_run = || -> Result<Option<Run>> {
             let Some(unread) = &mut records else { return Ok(None) };
-            loop {
-                let Some(batch) = unread.next_batch()?.map(Batch::without_gaps) else {
-                    records = None;
-                    break;
-                };
-                let lanes = self.router.route(batch.view().0, digest, task.partition())?;
-                if !scatter.push_all(batch, &lanes)? {
-                    break;
-                }
+            if !self.fill(&mut scatter, unread, digest, task.partition())? {
+                records = None;
             }
             // An iterator that user code held may have ended early, on an error.
             task.check()?;
@@ -70,6 +63,39 @@ impl<T: 'static, R: Router<T>> MapTask<T, R> {
             }))))
         };
         write_runs(&mut next_run, self.processor.as_deref(), task)
+    }
+
+    /// Adds records until the buffers are full. False at the end.
+    fn fill(
+        &self,
+        scatter: &mut Scatter<R::Record>,
+        records: &mut Stream<R::Record>,
+        digest: &Digest,
+        map: usize,
+    ) -> Result<bool> {
+        let mut lanes = Vec::new();
+        loop {
+            let (limit, mut outcome) = (records.next_limit()?, Ok(()));
+            let batch = match scatter.is_encoding() && !R::NEEDS_BATCHES {
+                true => records.show_fed(limit, |record| {
+                    if outcome.is_ok() {
+                        lanes.clear();
+                        let record = std::slice::from_ref(record);
+                        let routed = self.router.route(record, digest, map, &mut lanes);
+                        outcome = routed.and_then(|()| scatter.encode_all(record, &lanes));
+                    }
+                }),
+                false => records.pull(limit),
+            };
+            let Some(batch) = outcome.and(batch)?.map(Batch::without_gaps) else {
+                return Ok(false);
+            };
+            lanes.clear();
+            self.router.route(batch.view().0, digest, map, &mut lanes)?;
+            if !scatter.push_all(batch, &lanes)? {
+                return Ok(true);
+            }
+        }
     }
 }
 

@@ -154,6 +154,8 @@ impl<K: Data + Ord, X> Ranges<K, X> {
 impl<T: Data, K: Data + Ord, X: KeyOf<T, Key = K>> Router<T> for Ranges<K, X> {
     type Record = T;
 
+    const NEEDS_BATCHES: bool = true;
+
     fn lanes(&self) -> Lanes {
         self.lanes
     }
@@ -162,9 +164,9 @@ impl<T: Data, K: Data + Ord, X: KeyOf<T, Key = K>> Router<T> for Ranges<K, X> {
         input
     }
 
-    fn route(&self, records: &[T], digest: &Digest, _map: usize) -> Result<Vec<u32>> {
+    fn route(&self, records: &[T], digest: &Digest, _: usize, lanes: &mut Vec<u32>) -> Result<()> {
         let keys: Vec<_> = records.iter().map(|record| self.key.key(record)).collect();
-        let mut lanes = match &keys[..] {
+        *lanes = match &keys[..] {
             // Input that is sorted already mostly sends a whole batch to one lane.
             [first, .., last]
                 if keys.is_sorted_by(|a, b| K::le(a.borrow(), b.borrow()))
@@ -187,7 +189,7 @@ impl<T: Data, K: Data + Ord, X: KeyOf<T, Key = K>> Router<T> for Ranges<K, X> {
         if !self.ascending {
             lanes.iter_mut().for_each(|lane| *lane = self.bounds.len() as u32 - *lane);
         }
-        digest.add(lanes.len(), Digest::sum_of(&lanes));
-        Ok(lanes)
+        digest.add(lanes.len(), Digest::sum_of(lanes));
+        Ok(())
     }
 }

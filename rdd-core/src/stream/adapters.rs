@@ -51,6 +51,22 @@ impl<T: 'static> Stream<T> {
         })
     }
 
+    /// [`filter_map`](Self::filter_map), ending at the first error.
+    pub(crate) fn try_filter_map<U: 'static>(
+        mut self,
+        mut f: impl FnMut(T) -> Result<Option<U>> + 'static,
+    ) -> Stream<U> {
+        Stream::from_feed(move |limit, outlet| {
+            let mut outcome = Ok(());
+            let has_more = self.feed(limit, |record| {
+                if outcome.is_ok() {
+                    outcome = f(record).map(|made| _ = outlet.push_all(made.into_iter()));
+                }
+            });
+            outcome.and(has_more)
+        })
+    }
+
     /// Keeps the records that `keep` accepts.
     pub fn filter(self, keep: impl FnMut(&T) -> bool + 'static) -> Self {
         Self::new(Filter { input: self, keep })
@@ -68,20 +84,23 @@ impl<T: 'static> Stream<T> {
     {
         let mut inputs = Vec::new().into_iter();
         let mut unfinished: Option<I::IntoIter> = None;
-        Stream::from_fn(move |limit| {
-            if unfinished.is_none() && inputs.len() == 0 {
-                let Some(batch) = self.next_batch_of(limit)? else { return Ok(None) };
+        Stream::from_feed(move |limit, outlet| {
+            let mut room = limit;
+            if let Some(items) = unfinished.take() {
+                unfinished = fill(outlet, &mut room, items);
+            } else if inputs.len() == 0 {
+                let wanted = limit.min(self.next_limit()?);
+                let batch = self.feed_while(wanted, |record| {
+                    unfinished = fill(outlet, &mut room, f(record).into_iter());
+                    unfinished.is_none()
+                })?;
+                let Some(batch) = batch else { return Ok(room < limit) };
                 inputs = batch.into_vec().into_iter();
             }
-            let mut batch = Vec::with_capacity(limit);
-            if let Some(items) = unfinished.take() {
-                unfinished = fill(&mut batch, limit, items);
-            }
             if unfinished.is_none() {
-                unfinished =
-                    inputs.find_map(|record| fill(&mut batch, limit, f(record).into_iter()));
+                unfinished = fill_from(&mut inputs, &mut f, outlet, room);
             }
-            Ok(Some(batch))
+            Ok(true)
         })
     }
 
@@ -105,20 +124,41 @@ impl<T: 'static> Stream<T> {
     }
 }
 
-/// Adds `items` to `batch` until it has `limit` records, and gives them back if more may be left.
+/// Pushes `items` until there is no more `room`, and gives them back if more may be left.
 #[inline(always)]
-fn fill<I: Iterator>(batch: &mut Vec<I::Item>, limit: usize, items: I) -> Option<I> {
+fn fill<I: Iterator>(outlet: &mut Outlet<I::Item>, room: &mut usize, items: I) -> Option<I> {
     /// Apart, so that the usual short run can stay in registers.
     #[inline(never)]
-    fn fill_partly<I: Iterator>(batch: &mut Vec<I::Item>, limit: usize, mut items: I) -> Option<I> {
-        let room = limit - batch.len();
-        batch.extend(items.by_ref().take(room));
-        (batch.len() == limit).then_some(items)
+    fn fill_partly<I: Iterator>(to: &mut Outlet<I::Item>, room: usize, mut items: I) -> (usize, I) {
+        (to.push_all(items.by_ref().take(room)), items)
     }
-    if items.size_hint().1.is_none_or(|most| most >= limit - batch.len()) {
-        return fill_partly(batch, limit, items);
+    if items.size_hint().1.is_none_or(|most| most >= *room) {
+        let (pushed, rest) = fill_partly(outlet, *room, items);
+        *room -= pushed;
+        return (*room == 0).then_some(rest);
     }
-    items.for_each(|item| batch.push(item));
+    *room = room.saturating_sub(items.map(|item| outlet.push(item)).count());
+    None
+}
+
+/// [`fill`] with the items of each input in turn.
+#[inline(always)]
+fn fill_from<T, I: IntoIterator>(
+    inputs: &mut std::vec::IntoIter<T>,
+    f: &mut impl FnMut(T) -> I,
+    outlet: &mut Outlet<I::Item>,
+    mut room: usize,
+) -> Option<I::IntoIter> {
+    // For arrays, the number of items is known before `f` is called, and one loop takes them all.
+    let of_one_input = std::iter::once(()).flat_map(|()| -> I { unreachable!("it is only sized") });
+    if let (each @ 1.., Some(_)) = of_one_input.size_hint() {
+        room -= outlet.push_all(inputs.take(room / each).flat_map(&mut *f));
+    }
+    for record in inputs {
+        if let unfinished @ Some(_) = fill(outlet, &mut room, f(record).into_iter()) {
+            return unfinished;
+        }
+    }
     None
 }
 
@@ -145,17 +185,13 @@ impl<T: 'static, F: FnMut(&T) -> bool> Source<T> for Filter<T, F> {
     fn pull(&mut self, limit: usize) -> Result<Option<Batch<'_, T>>> {
         let mut kept = Vec::new();
         let batch = Outlet::filling(&mut kept, |outlet| self.offer(limit, outlet))?;
-        if kept.is_empty() {
-            return Ok(batch);
-        }
-        batch.into_iter().for_each(|batch| batch.append_to(&mut kept));
-        Ok(Some(kept.into()))
+        Ok(Batch::preceded_by(batch, kept))
     }
 
     fn offer(&mut self, limit: usize, outlet: &mut Outlet<T>) -> Result<Option<Batch<'_, T>>> {
         let Self { input, keep } = self;
         let mut batch = match const { is_fed::<T>() } {
-            true => outlet.filtering(&mut *keep, |outlet| input.offer(limit, outlet))?,
+            true => outlet.filtering(&mut *keep, |outlet| input.advance(limit, Some(outlet)))?,
             false => input.pull(limit)?,
         };
         batch.iter_mut().for_each(|batch| batch.retain(&mut *keep));

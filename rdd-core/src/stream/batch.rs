@@ -91,6 +91,15 @@ impl<T> Batch<'_, T> {
         }
     }
 
+    /// `first`, and then the records of `batch`.
+    pub(super) fn preceded_by(batch: Option<Self>, mut first: Vec<T>) -> Option<Self> {
+        if first.is_empty() {
+            return batch;
+        }
+        batch.into_iter().for_each(|batch| batch.append_to(&mut first));
+        Some(first.into())
+    }
+
     /// The same records, which then are all of the [`view`](Self::view).
     pub(crate) fn without_gaps(self) -> Self {
         if self.view().1.is_some() { self.into_vec().into() } else { self }

@@ -59,6 +59,17 @@ impl<T> Outlet<'_, T> {
         }
     }
 
+    /// Hands on all the records, and says how many.
+    #[inline(always)]
+    pub(super) fn push_all(&mut self, records: impl Iterator<Item = T>) -> usize {
+        if let (Target::Batch(batch), false) = (&mut self.target, const { is_fed::<T>() }) {
+            let before = batch.len();
+            batch.extend(records);
+            return batch.len() - before;
+        }
+        records.map(|record| self.push(record)).count()
+    }
+
     /// The first half of [`push`](Self::push).
     #[inline(always)]
     pub(crate) fn wants(&mut self, record: &T) -> bool {
@@ -100,7 +111,27 @@ impl<T: 'static> Stream<T> {
 
     fn feed_singly(&mut self, limit: usize, take: &mut dyn FnMut(T)) -> Result<bool> {
         let outlet = &mut Outlet { look: None, target: Target::NextStep(&mut *take) };
-        Ok(self.offer(limit, outlet)?.map(|batch| batch.take_singly(take)).is_some())
+        Ok(self.advance(limit, Some(outlet))?.map(|batch| batch.take_singly(take)).is_some())
+    }
+
+    /// [`pull`](Self::pull), except that records that are made singly go to `take` instead, for as
+    /// long as it answers that it wants more.
+    #[inline]
+    pub(crate) fn feed_while(
+        &mut self,
+        limit: usize,
+        mut take: impl FnMut(T) -> bool,
+    ) -> Result<Option<Batch<'_, T>>> {
+        if const { !is_fed::<T>() } {
+            return self.pull(limit);
+        }
+        let (mut wants_more, mut rest) = (true, Vec::new());
+        let target = Target::NextStep(&mut |record| match wants_more {
+            true => wants_more = take(record),
+            false => rest.push(record),
+        });
+        let batch = self.advance(limit, Some(&mut Outlet { look: None, target }))?;
+        Ok(Batch::preceded_by(batch, rest))
     }
 
     /// Shows `visit` at most `limit` records, without cloning lent ones. False at the end.
@@ -111,7 +142,7 @@ impl<T: 'static> Stream<T> {
 
     /// [`pull`](Self::pull), except that records that are made singly go to `visit` instead.
     #[inline]
-    pub(super) fn show_fed(
+    pub(crate) fn show_fed(
         &mut self,
         limit: usize,
         mut visit: impl FnMut(&T),
@@ -123,7 +154,8 @@ impl<T: 'static> Stream<T> {
             visit(record);
             false
         };
-        self.offer(limit, &mut Outlet { look: Some(look), target: Target::NextStep(&mut drop) })
+        let target = Target::NextStep(&mut drop);
+        self.advance(limit, Some(&mut Outlet { look: Some(look), target }))
     }
 }
 
@@ -137,6 +169,10 @@ impl<T, F: FnMut(usize, &mut Outlet<'_, T>) -> Result<bool>> Source<T> for FromF
     }
 
     fn offer(&mut self, limit: usize, outlet: &mut Outlet<T>) -> Result<Option<Batch<'_, T>>> {
+        // With one caller left, the closure is inlined, and its batch stays in registers.
+        if const { !is_fed::<T>() } {
+            return self.pull(limit);
+        }
         Ok(self.0(limit, outlet)?.then(|| Vec::new().into()))
     }
 }

@@ -9,6 +9,7 @@ mod sources;
 
 pub use batch::Batch;
 pub use feed::Outlet;
+use feed::is_fed;
 pub(crate) use pace::MAX_HEAP_BYTES;
 pub use records::Records;
 pub(crate) use sources::Lending;
@@ -60,31 +61,33 @@ impl<T: 'static> Stream<T> {
 
     /// The next batch of at most `limit` records, for a [`Source`] that passes its own limit on.
     pub fn pull(&mut self, limit: usize) -> Result<Option<Batch<'_, T>>> {
-        if self.ended {
-            return Ok(None);
-        }
-        let batch = self.source.pull(self.pace.capped(limit, size_of::<T>()))?;
-        self.ended = batch.is_none();
-        if let (Some(measure), Some(batch)) = (self.measure, &batch)
-            && let Some(record) = batch.get(batch.len() / 2)
-        {
-            self.pace.saw_heap(measure(record));
-        }
-        Ok(batch)
+        self.advance(limit, None)
     }
 
-    /// [`pull`](Self::pull) under the contract of [`Source::offer`], for records that are fed.
-    fn offer(&mut self, limit: usize, outlet: &mut Outlet<T>) -> Result<Option<Batch<'_, T>>> {
-        if self.ended || self.measure.is_some() {
-            return self.pull(limit);
-        }
-        let batch = self.source.offer(self.pace.capped(limit, size_of::<T>()), outlet)?;
-        self.ended = batch.is_none();
+    /// [`pull`](Self::pull), or with an outlet [`Source::offer`], which is for records that are fed.
+    fn advance(
+        &mut self,
+        limit: usize,
+        outlet: Option<&mut Outlet<T>>,
+    ) -> Result<Option<Batch<'_, T>>> {
+        let Self { source, pace, ended: ended @ false, measure } = self else { return Ok(None) };
+        let (limit, mut unmeasured) = (pace.capped(limit, size_of::<T>()), *measure);
+        let mut measure_one = |record: &T| {
+            unmeasured.take().inspect(|measure| pace.saw_heap(measure(record)));
+            true
+        };
+        let batch = match outlet.filter(|_| const { is_fed::<T>() }) {
+            None => source.pull(limit)?,
+            Some(outlet) if measure.is_none() => source.offer(limit, outlet)?,
+            Some(outlet) => outlet.filtering(&mut measure_one, |to| source.offer(limit, to))?,
+        };
+        *ended = batch.is_none();
+        batch.as_ref().and_then(|batch| batch.get(batch.len() / 2)).map(measure_one);
         Ok(batch)
     }
 
     /// How many records its consumer should ask for next. Fails once the task has been killed.
-    fn next_limit(&mut self) -> Result<usize> {
+    pub(crate) fn next_limit(&mut self) -> Result<usize> {
         TaskContext::check_current()?;
         Ok(self.pace.next_limit())
     }
@@ -139,7 +142,7 @@ impl<T: 'static> Stream<T> {
         mut folded: A,
         mut f: impl FnMut(A, T) -> A,
     ) -> (A, Result<()>) {
-        if const { !feed::is_fed::<T>() } {
+        if const { !is_fed::<T>() } {
             loop {
                 match self.next_batch() {
                     Ok(Some(batch)) => folded = batch.into_vec().into_iter().fold(folded, &mut f),

@@ -96,7 +96,7 @@ impl<T: 'static, F: FnMut() -> Result<Option<Stream<T>>>> Source<T> for Concat<T
 
     fn offer(&mut self, limit: usize, outlet: &mut Outlet<T>) -> Result<Option<Batch<'_, T>>> {
         let Some(current) = self.current()? else { return Ok(None) };
-        Ok(Some(current.offer(limit, outlet)?.unwrap_or_else(|| Vec::new().into())))
+        Ok(Some(current.advance(limit, Some(outlet))?.unwrap_or_else(|| Vec::new().into())))
     }
 }
 
