@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use crate::accumulator::{Frame, Scope};
 use crate::chunk::wait_for_each;
 use crate::engine::{CacheWriter, Lookup};
+use crate::heap::Growth;
 use crate::lineage::{AnyStream, Storage};
 use crate::rdd::typed_stream;
 use crate::shipping::{Ship, serde_by_index, ships_as};
@@ -135,10 +136,11 @@ fn fill<T: Data>(
     task: &TaskContext,
     compute: Compute,
 ) -> Result<Stream<T>> {
-    let mut frame = Frame::default();
+    let (mut frame, growth) = (Frame::default(), Growth::new(task));
     let mut records: Stream<T> = typed_stream(frame.collecting(task, compute)?);
     while let Some(block) = frame.collecting(task, || records.next_block(BLOCK_BYTES))? {
         let block = if task.env().encodes_blocks() { block.encoded()? } else { block };
+        growth.note(block.size());
         if let Some(given_back) = task.block_on(writer.append(block))?? {
             let rest = Uncached { records, frame, id, task: task.clone() };
             let mut parts = [stored(given_back, task), Stream::new(rest)].into_iter();

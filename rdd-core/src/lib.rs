@@ -16,6 +16,7 @@ mod data;
 pub mod engine;
 mod error;
 mod float_key;
+mod heap;
 pub mod io;
 mod job;
 mod keyed;

@@ -144,6 +144,10 @@ impl<T: Data> JobResults<Vec<Vec<T>>> {
     /// Every partition's pieces in one list.
     pub(crate) fn concatenated(self) -> Result<Vec<T>> {
         let pieces: Vec<Vec<T>> = self.collect::<Result<Vec<_>>>()?.into_iter().flatten().collect();
+        let pieces = match <[_; 1]>::try_from(pieces) {
+            Ok([only]) => return Ok(only),
+            Err(several) => several,
+        };
         let mut all = Vec::with_capacity(pieces.iter().map(Vec::len).sum());
         pieces.into_iter().for_each(|mut piece| all.append(&mut piece));
         Ok(all)

@@ -6,6 +6,7 @@ use rdd_storage_api::{Block, Reservation};
 
 use super::encoded::{self, EncodedLanes};
 use crate::chunk::{Chunk, heap_of};
+use crate::heap::Growth;
 use crate::prefetch::prefetch;
 use crate::stream::{Batch, MAX_HEAP_BYTES};
 use crate::{Data, Result, TaskContext};
@@ -28,7 +29,11 @@ pub(crate) struct Scatter<T> {
     until_decision: Option<usize>,
     open: Vec<Vec<T>>,
     full: Vec<(u32, Vec<T>)>,
+    block_bytes: usize,
     bytes: usize,
+    growth: Growth,
+    /// The `bytes` that `growth` knows of.
+    noted_bytes: usize,
     limit: usize,
     reservation: Reservation,
 }
@@ -39,12 +44,24 @@ impl<T: Data> Scatter<T> {
         let open = std::iter::repeat_with(Vec::new).take(lanes).collect();
         let reservation = task.memory().reserve("shuffle buffers");
         let until_decision = needs_drop::<T>().then_some(RECORDS_BEFORE_ENCODING);
-        Self { encoded: None, until_decision, open, full: Vec::new(), bytes: 0, limit, reservation }
+        Self {
+            encoded: None,
+            until_decision,
+            open,
+            full: Vec::new(),
+            block_bytes: (limit / lanes / 4).clamp(BLOCK_BYTES.0, BLOCK_BYTES.1),
+            bytes: 0,
+            growth: Growth::new(task),
+            noted_bytes: 0,
+            limit,
+            reservation,
+        }
     }
 
-    /// Keeps all records as they are, for a caller that has its own encoding.
+    /// Keeps all records as they are, for a caller that has its own encoding. Blocks stay small,
+    /// since those are decoded whole and outside the budget.
     pub(crate) fn never_encode(&mut self) {
-        self.until_decision = None;
+        (self.until_decision, self.block_bytes) = (None, BLOCK_BYTES.0);
     }
 
     /// Adds each record to its lane. Says whether there is room for more.
@@ -54,6 +71,7 @@ impl<T: Data> Scatter<T> {
             true => self.encode_all(records.iter(), lanes)?,
             false => self.keep_all(records.into_vec(), lanes),
         }
+        self.growth.note(self.bytes - std::mem::replace(&mut self.noted_bytes, self.bytes));
         Ok(self.bytes < self.limit
             && (self.bytes <= self.reservation.size()
                 || self.reservation.try_resize(self.bytes + RESERVATION_STEP).is_ok()))
@@ -88,8 +106,7 @@ impl<T: Data> Scatter<T> {
         }
         self.bytes += heap;
         let by_heap = MAX_HEAP_BYTES / (heap / records.len().max(1)).max(1);
-        let block_bytes = (self.limit / self.open.len() / 4).clamp(BLOCK_BYTES.0, BLOCK_BYTES.1);
-        let most = (block_bytes / size_of::<T>().max(1)).min(by_heap).max(1);
+        let most = (self.block_bytes / size_of::<T>().max(1)).min(by_heap).max(1);
         let Self { open, full, bytes, .. } = self;
         let mut records = records.into_iter();
         for &lane in lanes {
@@ -122,7 +139,7 @@ impl<T: Data> Scatter<T> {
         });
         let mut blocks: Vec<(u32, Block)> = blocks.collect();
         blocks.extend(self.encoded.iter_mut().flat_map(EncodedLanes::drain));
-        self.bytes = 0;
+        (self.bytes, self.noted_bytes) = (0, 0);
         hand_over(blocks, self.reservation.split(usize::MAX))
     }
 }
