@@ -13,15 +13,20 @@ pub struct Records<T> {
 }
 
 impl<T: 'static> Records<T> {
-    fn refill(&mut self) -> Option<Vec<T>> {
+    /// Apart, so that `next` is small enough to be inlined. False at the end.
+    #[cold]
+    #[inline(never)]
+    fn refill(&mut self) -> bool {
         match self.stream.next_batch() {
-            Ok(batch) => batch.map(super::Batch::into_vec),
+            Ok(Some(batch)) => self.batch = batch.into_vec().into_iter(),
+            Ok(None) => return false,
             Err(error) => {
                 TaskContext::fail_current(error);
                 self.stream = Stream::empty();
-                None
+                return false;
             }
         }
+        true
     }
 }
 
@@ -43,7 +48,9 @@ impl<T: 'static> Iterator for Records<T> {
             if let Some(record) = self.batch.next() {
                 return Some(record);
             }
-            self.batch = self.refill()?.into_iter();
+            if !self.refill() {
+                return None;
+            }
         }
     }
 
