@@ -112,8 +112,7 @@ impl<K: Key, V: 'static, A: Aggregator<V>> Precombiner<K, V, A> {
                 (judged_records, judged_keys) = (records, table.len());
             }
             if full {
-                // With room for a last batch, or each table would end a batch earlier.
-                self.last_keys = table.entries.capacity().min(table.len() + count);
+                self.last_keys = table.len();
                 break;
             }
         }

@@ -60,7 +60,7 @@ impl<T: 'static> Stream<T> {
             let mut outcome = Ok(());
             let has_more = self.feed(limit, |record| {
                 if outcome.is_ok() {
-                    outcome = f(record).map(|made| _ = outlet.push_all(made.into_iter()));
+                    outcome = f(record).map(|made| _ = outlet.push_each(made.into_iter()));
                 }
             });
             outcome.and(has_more)
@@ -137,7 +137,7 @@ fn fill<I: Iterator>(outlet: &mut Outlet<I::Item>, room: &mut usize, items: I) -
         *room -= pushed;
         return (*room == 0).then_some(rest);
     }
-    *room = room.saturating_sub(items.map(|item| outlet.push(item)).count());
+    *room = room.saturating_sub(outlet.push_each(items));
     None
 }
 

@@ -67,7 +67,16 @@ impl<T> Outlet<'_, T> {
             batch.extend(records);
             return batch.len() - before;
         }
-        records.map(|record| self.push(record)).count()
+        self.push_each(records)
+    }
+
+    /// [`push_all`](Self::push_all) with less to set up, for a few.
+    #[inline(always)]
+    pub(super) fn push_each(&mut self, records: impl Iterator<Item = T>) -> usize {
+        records.fold(0, |count, record| {
+            self.push(record);
+            count + 1
+        })
     }
 
     /// The first half of [`push`](Self::push).

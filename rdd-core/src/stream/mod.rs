@@ -73,7 +73,9 @@ impl<T: 'static> Stream<T> {
         let Self { source, pace, ended: ended @ false, measure } = self else { return Ok(None) };
         let (limit, mut unmeasured) = (pace.capped(limit, size_of::<T>()), *measure);
         let mut measure_one = |record: &T| {
-            unmeasured.take().inspect(|measure| pace.saw_heap(measure(record)));
+            if let Some(measure) = unmeasured.take() {
+                pace.saw_heap(measure(record));
+            }
             true
         };
         let batch = match outlet.filter(|_| const { is_fed::<T>() }) {
@@ -82,7 +84,9 @@ impl<T: 'static> Stream<T> {
             Some(outlet) => outlet.filtering(&mut measure_one, |to| source.offer(limit, to))?,
         };
         *ended = batch.is_none();
-        batch.as_ref().and_then(|batch| batch.get(batch.len() / 2)).map(measure_one);
+        if let Some(record) = batch.as_ref().and_then(|batch| batch.get(batch.len() / 2)) {
+            measure_one(record);
+        }
         Ok(batch)
     }
 
