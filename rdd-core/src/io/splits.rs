@@ -1,4 +1,6 @@
-//! Cuts a list of files into partitions of about equal size, keeping their order.
+//! Cuts a list of files into partitions, keeping their order.
+
+use std::ops::Range;
 
 use super::{FileRange, InputFile};
 
@@ -6,6 +8,8 @@ const MIN_PARTITION_BYTES: u64 = 1 << 20;
 const MAX_PARTITION_BYTES: u64 = 128 << 20;
 /// Enough to even out tasks of unequal speed.
 const PARTITIONS_PER_CORE: u64 = 4;
+/// From this size on, waiting for a last task costs more than a few more tasks do.
+const TAPERED_FROM_BYTES: u64 = 16 << 20;
 /// Opening a file costs about as much as reading this many bytes.
 const OPENING_COST: u64 = 16 << 10;
 /// About how much more work a compressed byte is than a plain one.
@@ -25,8 +29,29 @@ fn default_count(bytes: u64, cores: u64) -> u64 {
     }
 }
 
-/// Lays the files end to end and cuts at equal distances. A file that cannot be split goes whole
-/// to the partition that holds its middle. No partition is empty.
+/// Partitions of equal size, measured in quarters. With few rounds, the last is cut into halves and
+/// then quarters, so that cores of unequal speed still end together.
+struct Cuts {
+    quarters: u128,
+    /// How many partitions' worth is cut smaller.
+    tapered: u128,
+}
+
+impl Cuts {
+    /// The quarters of the partition that holds this one.
+    fn around(&self, quarter: u128) -> Range<u128> {
+        let width = match self.quarters - quarter {
+            left if left <= 2 * self.tapered => 1,
+            left if left <= 4 * self.tapered => 2,
+            _ => 4,
+        };
+        let first = quarter / width * width;
+        first..first + width
+    }
+}
+
+/// Lays the files end to end and cuts them. A file that cannot be split goes whole to the partition
+/// that holds its middle. No partition is empty.
 pub(super) fn plan(
     files: Vec<InputFile>,
     is_splittable: bool,
@@ -35,13 +60,20 @@ pub(super) fn plan(
 ) -> Vec<Vec<FileRange>> {
     let bytes: u64 = files.iter().map(content_size).sum();
     let openings = OPENING_COST * (files.len() as u64).saturating_sub(1);
-    let count = default_count(bytes + openings, cores.max(1) as u64).max(min_partitions as u64);
+    let cores = cores.max(1) as u64;
+    let count = default_count(bytes + openings, cores).max(min_partitions as u64);
+    let tapers = min_partitions <= 1
+        && cores > 1
+        && count == cores * PARTITIONS_PER_CORE
+        && bytes / count >= TAPERED_FROM_BYTES;
+    let cuts =
+        Cuts { quarters: 4 * u128::from(count), tapered: if tapers { cores.into() } else { 0 } };
     // Cuts that fell on the cost of opening would be lost, and the minimum with them.
     let opening_cost = if min_partitions > 1 { 0 } else { OPENING_COST.min(openings) };
     let weight = |file: &InputFile| (content_size(file) + opening_cost).max(1);
     let total = u128::from(files.iter().map(weight).sum::<u64>());
-    let partition_at = |position: u64| u128::from(position) * u128::from(count) / total;
-    let start_of = |partition: u128| (partition * total).div_ceil(u128::from(count)) as u64;
+    let partition_at = |position: u64| cuts.around(u128::from(position) * cuts.quarters / total);
+    let start_of = |quarter: u128| (quarter * total).div_ceil(cuts.quarters) as u64;
 
     let mut partitions: Vec<Vec<FileRange>> = Vec::new();
     let mut current = None;
@@ -59,13 +91,14 @@ pub(super) fn plan(
             let mut start = 0;
             while start < file.size {
                 let partition = partition_at(position + start);
-                let end = (start_of(partition + 1) - position).min(file.size);
-                add(partition, FileRange { file: file.clone(), bytes: start..end });
+                let end = (start_of(partition.end) - position).min(file.size);
+                add(partition.start, FileRange { file: file.clone(), bytes: start..end });
                 start = end;
             }
         } else {
-            let own = u128::from(count) + index as u128;
-            let partition = if one_each { own } else { partition_at(position + file_weight / 2) };
+            let own = cuts.quarters + index as u128;
+            let partition =
+                if one_each { own } else { partition_at(position + file_weight / 2).start };
             add(partition, FileRange { bytes: 0..file.size, file });
         }
         position += file_weight;
@@ -89,7 +122,15 @@ mod tests {
 
     #[test]
     fn a_large_file_gives_each_core_four_equal_partitions() {
-        assert_eq!(sizes(&[("a", 800 * MIB)], 2, 1), [100 * MIB; 8]);
+        assert_eq!(sizes(&[("a", 80 * MIB)], 2, 1), [10 * MIB; 8]);
+        assert_eq!(sizes(&[("a", 800 * MIB)], 2, 8), [100 * MIB; 8]);
+    }
+
+    #[test]
+    fn the_last_round_of_long_tasks_is_cut_smaller() {
+        let expected = [100, 100, 100, 100, 100, 100, 50, 50, 25, 25, 25, 25].map(|n| n * MIB);
+        assert_eq!(sizes(&[("a", 800 * MIB)], 2, 1), expected);
+        assert_eq!(sizes(&[("a", 130 * MIB), ("b", 670 * MIB)], 2, 1).len(), 12);
     }
 
     #[test]
