@@ -32,7 +32,7 @@ const COMMANDS: &[Command] = &[
     },
     Command {
         name: "operations",
-        arguments: "[--records N] [FILTER...] | limits [FILTER]",
+        arguments: "[--records N] [--alone] [FILTER...] | limits [FILTER]",
         summary: "Times each operation beside a plain rayon version, or the engine at its limits",
         run: |arguments| workspace::run_optimised_tool("rdd-operations", arguments),
     },

@@ -1,5 +1,6 @@
 //! The kinds of record, and the ways in which their keys repeat.
 
+use std::fmt::Debug;
 use std::hash::BuildHasher;
 
 use rdd_engine_local::prelude::*;
@@ -7,7 +8,9 @@ use serde::{Deserialize, Serialize};
 
 pub trait Family: 'static {
     const NAME: &str;
-    type Key: Key + Ord;
+    /// Whether keys and values fit one column each.
+    const IS_FLAT: bool = true;
+    type Key: Key + Ord + Debug;
     type Value: Data + Ord;
 
     /// Keys have the order of their numbers.
@@ -60,6 +63,7 @@ pub struct Visit {
 
 impl Family for Nested {
     const NAME: &str = "nested";
+    const IS_FLAT: bool = false;
     type Key = (u64, String);
     type Value = Visit;
 
@@ -73,7 +77,7 @@ impl Family for Nested {
     }
 }
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub enum Distribution {
     Uniform,
     Skewed,

@@ -1,4 +1,4 @@
-//! Storage levels, checkpoints and object files: each written once and read twice.
+//! Storage levels and checkpoints: each written once and read twice.
 
 use rdd_engine_local::prelude::*;
 
@@ -25,10 +25,5 @@ pub fn run<F: Family>(case: &Case<F>) -> Result<()> {
         let folder = tempfile::tempdir()?;
         case.ctx.set_checkpoint_dir(&folder)?;
         twice::<F>(fresh(&i.rdd).checkpoint()?)
-    })?;
-    case.time("object file", &|i| {
-        let folder = tempfile::tempdir()?;
-        i.rdd.save_as_object_file(folder.path().join("pairs"))?;
-        twice::<F>(case.ctx.object_file(folder.path().join("pairs")))
     })
 }

@@ -5,13 +5,21 @@ use std::hint::black_box;
 use std::time::Instant;
 
 use rayon::prelude::*;
+use rdd_core::Func;
 use rdd_engine_local::prelude::*;
 
 use crate::records::{Distribution, Family, Pair, RECORDS_PER_KEY};
 
+/// What the command line asks for.
+pub struct Options {
+    /// A row runs if its name holds one of the comma-separated words of each.
+    pub filters: Vec<String>,
+    pub records: u64,
+    pub with_rayon: bool,
+}
+
 pub struct Table {
-    filters: Vec<String>,
-    records: u64,
+    options: Options,
     /// Our time over rayon's, for each row that has both.
     ratios: RefCell<Vec<(f64, String)>>,
 }
@@ -21,10 +29,10 @@ pub struct Case<'a, F: Family> {
     pub ctx: &'a Context,
     table: &'a Table,
     distribution: Distribution,
-    data: OnceCell<Inputs<F>>,
+    data: OnceCell<Result<Inputs<F>>>,
 }
 
-/// The same records for rayon and as RDDs.
+/// The same records for rayon and as cached RDDs, so that no row pays for sending them.
 pub struct Inputs<F: Family> {
     pub pairs: Vec<Pair<F>>,
     pub rdd: Rdd<Pair<F>>,
@@ -34,11 +42,11 @@ pub struct Inputs<F: Family> {
 }
 
 impl Table {
-    pub fn new(filters: Vec<String>, records: u64) -> Self {
+    pub fn new(options: Options) -> Self {
         println!(
             "| operation | records | keys | ms | rayon ms | ratio |\n|---|---|---|--:|--:|--:|"
         );
-        Self { filters, records, ratios: RefCell::default() }
+        Self { options, ratios: RefCell::default() }
     }
 
     pub fn finish(self) -> Result<()> {
@@ -86,6 +94,11 @@ impl<'a, F: Family> Case<'a, F> {
         Self { ctx, table, distribution, data: OnceCell::new() }
     }
 
+    /// How many the inputs have.
+    pub fn partitions(&self) -> usize {
+        4 * self.ctx.default_parallelism()
+    }
+
     /// Times an operation beside rayon. Both give a count, and must agree.
     pub fn compare(&self, name: &str, ours: Ours<F>, rayon: Theirs<F>) -> Result<()> {
         self.row(name, ours, Some(rayon))
@@ -98,14 +111,15 @@ impl<'a, F: Family> Case<'a, F> {
 
     fn row(&self, name: &str, ours: Ours<F>, rayon: Option<Theirs<F>>) -> Result<()> {
         let name = format!("{name} | {} | {}", F::NAME, self.distribution.name());
-        if !self.table.filters.iter().all(|filter| name.contains(filter)) {
+        let Options { filters, records, with_rayon } = &self.table.options;
+        if !filters.iter().all(|words| words.split(',').any(|word| name.contains(word))) {
             return Ok(());
         }
-        let (distribution, records) = (self.distribution, self.table.records);
-        let inputs = self.data.get_or_init(|| Inputs::new(self.ctx, distribution, records));
+        let inputs = self.data.get_or_init(|| Inputs::new(self, *records));
+        let inputs = inputs.as_ref().map_err(Error::clone)?;
         // Freeing what the job held happens in the background, and counts as part of it.
         let (answer, time) = best_of(&|| ours(inputs).inspect(|_| self.ctx.local().await_idle()))?;
-        let Some(rayon) = rayon else {
+        let Some(rayon) = rayon.filter(|_| *with_rayon) else {
             println!("| {name} | {time:.3} | | |");
             return Ok(());
         };
@@ -120,13 +134,29 @@ impl<'a, F: Family> Case<'a, F> {
 }
 
 impl<F: Family> Inputs<F> {
-    fn new(ctx: &Context, distribution: Distribution, records: u64) -> Self {
-        let keys = (records / RECORDS_PER_KEY).max(2);
-        let pair = |index| (F::key(distribution.key(index, keys)), F::value(index));
-        let pairs: Vec<Pair<F>> = (0..records).into_par_iter().map(pair).collect();
-        let lookup: Vec<Pair<F>> = (0..keys / 2).map(|key| (F::key(key), F::value(key))).collect();
-        let spread =
-            |pairs: &Vec<Pair<F>>| ctx.parallelize(pairs.clone(), 4 * ctx.default_parallelism());
-        Self { rdd: spread(&pairs), lookup_rdd: spread(&lookup), pairs, lookup }
+    fn new(case: &Case<F>, records: u64) -> Result<Self> {
+        let (distribution, keys) = (case.distribution, (records / RECORDS_PER_KEY).max(2));
+        let (pairs, rdd) =
+            made(case, records, (distribution, keys), |&(distribution, keys), index| {
+                (F::key(distribution.key(index, keys)), F::value(index))
+            })?;
+        let (lookup, lookup_rdd) =
+            made(case, keys / 2, (), |(), key| (F::key(key), F::value(key)))?;
+        Ok(Self { pairs, rdd, lookup, lookup_rdd })
     }
+}
+
+/// `count` records, here and on the executors.
+fn made<F: Family, T: Data, S: Data>(
+    case: &Case<F>,
+    count: u64,
+    settings: S,
+    record: impl Func + Fn(&S, u64) -> T,
+) -> Result<(Vec<T>, Rdd<T>)> {
+    let here = (0..count).into_par_iter().map(|index| record(&settings, index)).collect();
+    let settings = case.ctx.broadcast(settings);
+    let rdd =
+        case.ctx.range(0..count, case.partitions()).map(move |n| record(&settings, n)).cache()?;
+    rdd.count()?;
+    Ok((here, rdd))
 }
