@@ -3,8 +3,9 @@
 use super::cluster::{Cluster, Host};
 use super::exclusion::Exclusions;
 use crate::{CacheLocations, Locality, Location, Preference, StageAttempt};
-use rdd_shuffle_api::MapOutputs;
+use rdd_shuffle_api::{MapOutputs, MapStatus};
 use rdd_storage_api::ExecutorId;
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
@@ -71,6 +72,32 @@ fn hosts_with_much_of(input: &MapOutputs, reduces: Range<u32>, cluster: &Cluster
     rich.filter_map(|(host, _)| cluster.open_host(host).cloned()).collect()
 }
 
+/// The partitions with clearly more than their share of a large shuffle input, heaviest first.
+/// Started last, such a task would run on alone while the other slots stand idle.
+///
+/// It guesses that each reads an equal run of the reducers. A wrong guess only changes an order.
+pub(super) fn heavy_partitions(stage: &StageAttempt) -> Vec<usize> {
+    const LEAST_EXCESS: u64 = 1 << 20;
+    let partitions = stage.spec.num_partitions;
+    if !(2..TOO_MANY_TO_WEIGH).contains(&partitions) {
+        return Vec::new();
+    }
+    let mut weights = vec![0; partitions];
+    let inputs = stage.inputs.iter().map(|input| input.outputs.statuses());
+    for statuses in inputs.filter(|statuses| statuses.len() < TOO_MANY_TO_WEIGH) {
+        let lasts = statuses.iter().filter_map(|status| status.segments().last());
+        let each = lasts.map(|last| last.reduce as usize).max().unwrap_or(0) / partitions + 1;
+        for segment in statuses.iter().flat_map(MapStatus::segments) {
+            weights[segment.reduce as usize / each] += segment.bytes;
+        }
+    }
+    let mean = weights.iter().sum::<u64>() / partitions as u64;
+    let least = mean + LEAST_EXCESS.max(mean / 8);
+    let mut heavy: Vec<usize> = (0..partitions).filter(|&at| weights[at] > least).collect();
+    heavy.sort_by_key(|&at| Reverse(weights[at]));
+    heavy
+}
+
 /// A task and the executor to launch it on.
 #[derive(Clone, Copy)]
 pub(super) struct Placement {
@@ -82,6 +109,8 @@ pub(super) struct Placement {
 /// The tasks of a stage attempt that have yet to be launched.
 pub(super) struct Pending {
     indifferent: BTreeSet<usize>,
+    /// Those of the indifferent that go first, in order.
+    heavy: Vec<usize>,
     particular: BTreeMap<usize, Places>,
     /// Neither holds an empty set or a place that is closed, so an empty level can be skipped.
     by_executor: BTreeMap<ExecutorId, BTreeSet<usize>>,
@@ -92,15 +121,17 @@ pub(super) struct Pending {
 }
 
 impl Pending {
-    pub fn new(tasks: impl Iterator<Item = (usize, Places)>) -> Self {
+    pub fn new(tasks: impl Iterator<Item = (usize, Places)>, heavy: Vec<usize>) -> Self {
         let mut pending = Self {
             indifferent: BTreeSet::new(),
+            heavy,
             particular: BTreeMap::new(),
             by_executor: BTreeMap::new(),
             by_host: BTreeMap::new(),
             relaxed_to: Locality::Executor,
         };
         tasks.for_each(|(index, places)| pending.insert(index, places));
+        pending.heavy.retain(|index| pending.indifferent.contains(index));
         pending
     }
 
@@ -120,6 +151,7 @@ impl Pending {
 
     pub fn remove(&mut self, index: usize) {
         self.indifferent.remove(&index);
+        self.heavy.retain(|&heavy| heavy != index);
         if let Some(places) = self.particular.remove(&index) {
             unlist(&mut self.by_executor, &places.executors, index);
             unlist(&mut self.by_host, &places.hosts, index);
@@ -203,8 +235,8 @@ impl Pending {
             };
         }
         if found.is_none() && !self.indifferent.is_empty() {
-            found =
-                free().find_map(|e| first(e, &mut self.indifferent.iter(), Locality::Indifferent));
+            let tasks = || self.heavy.iter().chain(&self.indifferent);
+            found = free().find_map(|e| first(e, &mut tasks(), Locality::Indifferent));
         }
         if found.is_none() && allowed == Locality::Any && !self.particular.is_empty() {
             found = free().find_map(|e| first(e, &mut self.particular.keys(), Locality::Any));

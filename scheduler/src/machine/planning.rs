@@ -1,7 +1,7 @@
 //! Deciding which stages run. Demand flows from each result stage up to the parents that it lacks.
 
 use super::Scheduler;
-use super::placement::{Pending, Places};
+use super::placement::{Pending, Places, heavy_partitions};
 use super::stage::{StageState, TaskSet, Tries};
 use crate::{Action, JobError, StageAttempt, StageId, StageSpec};
 use rdd_storage_api::RddId;
@@ -126,8 +126,10 @@ impl Scheduler {
         });
         let places =
             |i| Places::of(&attempt, stage.target.partition(i), &self.cluster, &self.cache);
+        let index_of = |partition| (0..count).find(|&i| stage.target.partition(i) == partition);
+        let heavy = heavy_partitions(&attempt).into_iter().filter_map(index_of).collect();
         let mut set = Box::new(TaskSet {
-            pending: Pending::new(missing.into_iter().map(|index| (index, places(index)))),
+            pending: Pending::new(missing.into_iter().map(|index| (index, places(index))), heavy),
             attempt: attempt.clone(),
             tries: vec![Tries::default(); count],
             queued: false,

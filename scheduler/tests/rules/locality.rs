@@ -91,3 +91,19 @@ fn quick_local_launches_do_not_keep_other_executors_idle_for_ever() {
     }
     assert_eq!(sim.tasks().map(|task| task.executor), [A, B]);
 }
+
+#[test]
+fn reducers_with_much_more_input_than_the_others_start_first() {
+    let order = |blocks: [usize; 4]| {
+        let mut sim = Sim::new(&[1]);
+        sim.submit(&[stage(1, &[]), stage(4, &[0])]);
+        // Each partition reads two reducers.
+        let reduces = (0..).zip(blocks).flat_map(|(at, blocks)| vec![2 * at + 1; blocks]);
+        let map = sim.newest();
+        sim.end(&map, output(&map, reduces, 0, false));
+        sim.finish_all();
+        sim.launched(None)
+    };
+    assert_eq!(order([1, 400_000, 1, 500_000]), [3, 1, 0, 2]);
+    assert_eq!(order([1, 400, 1, 500]), [0, 1, 2, 3]);
+}
