@@ -81,7 +81,10 @@ fn a_retiring_executor_finishes_its_task_and_hands_over_its_output_if_told_to() 
             heard.wait_for(|event| matches!(event, Event::ExecutorLost { .. }).then_some(()));
             records
         });
-        assert_eq!(sorted(numbers.collect().unwrap()), [0, 1]);
+        // Twice, since the first job may read the executor in the moment before it stops.
+        for _ in 0..2 {
+            assert_eq!(sorted(numbers.collect().unwrap()), [0, 1]);
+        }
         assert_eq!(events.launches().iter().filter(|task| task.executor == leaver).count(), 1);
         assert!(events.failures().iter().all(|failure| matches!(failure, TaskFailure::Fetch(_))));
         assert_eq!(maps.count(), if migrates { 2 } else { 3 });

@@ -130,7 +130,11 @@ mod tests {
     fn the_last_round_of_long_tasks_is_cut_smaller() {
         let expected = [100, 100, 100, 100, 100, 100, 50, 50, 25, 25, 25, 25].map(|n| n * MIB);
         assert_eq!(sizes(&[("a", 800 * MIB)], 2, 1), expected);
-        assert_eq!(sizes(&[("a", 130 * MIB), ("b", 670 * MIB)], 2, 1).len(), 12);
+        let of_two = sizes(&[("a", 130 * MIB), ("b", 670 * MIB)], 2, 1);
+        assert_eq!(
+            of_two.iter().map(|size| (size + MIB / 2) / MIB * MIB).collect::<Vec<_>>(),
+            expected
+        );
     }
 
     #[test]
