@@ -123,14 +123,18 @@ impl<K: Data + Ord, X> Ranges<K, X> {
     /// a time: the comparisons of one level do not wait for each other, and none is a branch.
     fn search(&self, keys: &[impl Borrow<K>]) -> Vec<u32> {
         let mut lanes = vec![0u32; keys.len()];
-        let mut candidates = self.bounds.len() + 1;
-        while candidates > 1 {
-            let half = candidates / 2;
-            let bounds = &self.bounds[half - 1..];
+        let Some(levels) = self.bounds.len().checked_ilog2() else { return lanes };
+        for level in (0..=levels).rev() {
+            let bounds = &self.bounds[(1 << level) - 1..];
             for (lane, key) in lanes.iter_mut().zip(keys) {
-                *lane += u32::from(bounds[*lane as usize] < *key.borrow()) * half as u32;
+                // A shift, since the compiler turns any choice between two steps into a branch.
+                *lane += u32::from(bounds[*lane as usize] < *key.borrow()) << level;
             }
-            candidates -= half;
+            if level == levels {
+                // The upper lanes are searched from further down, to make a power of two of them.
+                let upper = (self.bounds.len() + 1 - (1 << level)) as u32;
+                lanes.iter_mut().for_each(|lane| *lane = upper.min(*lane));
+            }
         }
         lanes
     }
