@@ -77,10 +77,18 @@ impl<K: Key> Grouper<K> {
         let mut records = pile.read();
         while let Some(batch) = records.next_batch()? {
             let start = values.len();
-            self.table.absorb(batch, |table, found, value, _| {
-                groups.push(found.unwrap_or_else(|new| table.insert(new, ())) as u32);
-                values.push(value);
-            });
+            if let Some(group) = self.table.position_of_all(&batch) {
+                groups.resize(start + batch.len(), group as u32);
+                match batch.is_owned() {
+                    true => values.extend(batch.into_vec().into_iter().map(|(_, value)| value)),
+                    false => values.append(&mut batch.map_ref(|(_, value)| value.clone())),
+                }
+            } else {
+                self.table.absorb(batch, |table, found, value, _| {
+                    groups.push(found.unwrap_or_else(|new| table.insert(new, ())) as u32);
+                    values.push(value);
+                });
+            }
             self.value_bytes += heap_of(&values[start..]);
             if !self.fits() {
                 return Ok(None);

@@ -278,6 +278,13 @@ impl<K: Key, V> Table<K, V> {
         self.search(self.hasher.hash(key), key)
     }
 
+    /// The position of a batch's key, if it has just one and that is known. A hot key makes many
+    /// such batches.
+    pub(super) fn position_of_all<W>(&self, batch: &Batch<'_, (K, W)>) -> Option<usize> {
+        let (key, _) = batch.get(0)?;
+        batch.iter().all(|(other, _)| other == key).then(|| self.find_one(key).ok())?
+    }
+
     #[inline(always)]
     fn search(&self, hash: u64, key: &K) -> Result<usize, Vacancy> {
         let mask = self.slots.len() - 1;

@@ -109,6 +109,20 @@ impl<T: Data> Scatter<T> {
         let most = (self.block_bytes / size_of::<T>().max(1)).min(by_heap).max(1);
         let Self { open, full, bytes, .. } = self;
         let mut records = records.into_iter();
+        // As for a hot key or sorted input. Pushed singly, each would wait for the last.
+        if let [lane, .., last] = *lanes
+            && lane == last
+            && lanes.iter().fold(true, |all, &other| all & (other == lane))
+        {
+            let buffer = &mut open[lane as usize];
+            while records.len() > 0 {
+                if buffer.len() == buffer.capacity() {
+                    *bytes += make_room(buffer, most, lane, full);
+                }
+                buffer.extend(records.by_ref().take(buffer.capacity() - buffer.len()));
+            }
+            return;
+        }
         for &lane in lanes {
             let buffer = &mut open[lane as usize];
             // There are too many streams of writes for the hardware to foresee.
