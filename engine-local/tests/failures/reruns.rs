@@ -141,3 +141,22 @@ fn keys_that_change_on_a_rerun_are_noticed_though_nobody_declared_it() {
     let again = by_chance(&ctx).map(|n| (n, ())).partition_by(WIDTH).keys();
     assert!(collect_through_a_loss(&ctx, &again, 1).unwrap() == every_number());
 }
+
+// SCH-17
+#[test]
+fn a_rerun_that_combines_its_keys_in_another_way_is_not_taken_for_a_change() {
+    const EACH: u64 = 40_000;
+    let (ctx, runs) = (two_executors(), Calls::default());
+    // Whichever keys come first decide whether the short ones are packed.
+    let words = ctx.parallelize(0..WIDTH, WIDTH).flat_map(move |_| {
+        let word =
+            |n: u64| format!("{:0width$}", n % 100, width = if n < EACH / 2 { 5 } else { 25 });
+        let mut words: Vec<_> = (0..EACH).map(|n| (word(n), 1u64)).collect();
+        if runs.note() >= WIDTH {
+            words.reverse();
+        }
+        words
+    });
+    let counts = words.reduce_by_key_with(WIDTH, |a, b| a + b).values();
+    assert_eq!(collect_through_a_loss(&ctx, &counts, 1).unwrap(), [EACH * WIDTH as u64 / 200; 200]);
+}

@@ -46,20 +46,26 @@ impl WriteOptions {
 
 /// Has `append` add each record to a buffer, which goes to `out` whenever it is full.
 pub fn write_buffered<T: 'static>(
-    records: Stream<T>,
+    mut records: Stream<T>,
     out: &mut dyn Write,
     mut append: impl FnMut(&T, &mut Vec<u8>) -> Result<()>,
 ) -> Result<()> {
     let mut buffer = Vec::new();
-    records.for_each_batch(|batch| {
-        batch.iter().try_for_each(|record| append(record, &mut buffer))?;
+    loop {
+        let (limit, mut outcome) = (records.next_limit()?, Ok(()));
+        let has_more = records.show(limit, |record| {
+            if outcome.is_ok() {
+                outcome = append(record, &mut buffer);
+            }
+        });
+        if !outcome.and(has_more)? {
+            return Ok(out.write_all(&buffer)?);
+        }
         if buffer.len() >= BUFFER_SIZE {
             out.write_all(&buffer)?;
             buffer.clear();
         }
-        Ok(())
-    })?;
-    Ok(out.write_all(&buffer)?)
+    }
 }
 
 impl<T: 'static> Rdd<T> {

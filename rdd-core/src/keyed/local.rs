@@ -1,9 +1,13 @@
 //! Combining by key in one table, for the actions whose result must fit in memory anyway.
 
+use super::aggregator::Reducing;
+use super::precombine::precombine;
 use super::table::Table;
+use crate::operator::Closure;
 use crate::partitioner::HashUse;
+use crate::shuffle::Digest;
 use crate::stream::Stream;
-use crate::{Data, Key, Result};
+use crate::{Data, Key, Result, TaskContext};
 
 /// How many records have each key.
 pub(crate) fn count_keys<T: 'static, K: Key>(
@@ -38,4 +42,12 @@ pub(crate) fn reduce_pairs<K: Key, V: Data>(
         Ok(())
     })?;
     Ok(table.entries)
+}
+
+/// Leaves out pairs that a later one of the same key replaces, where they are cheap to find.
+pub(crate) fn without_most_repeats<K: Key, V: Data>(
+    pairs: Stream<(K, V)>,
+    task: &TaskContext,
+) -> Stream<(K, V)> {
+    precombine(pairs, Reducing(Closure::new(|_: V, later: V| later)), Digest::default(), task)
 }

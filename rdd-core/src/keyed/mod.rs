@@ -16,9 +16,10 @@ mod placement;
 mod precombine;
 mod reduce;
 mod sets;
+mod short_text;
 mod table;
 
 pub use aggregator::Aggregator;
 pub use builder::Shuffle;
 pub use group::Values;
-pub(crate) use local::{count_keys, reduce_pairs};
+pub(crate) use local::{count_keys, reduce_pairs, without_most_repeats};

@@ -49,14 +49,7 @@ impl<T: 'static> Rdd<T> {
         f: impl Func + Fn(&T) -> Result<U, E>,
     ) -> Rdd<U> {
         self.adapt("try_map_ref", Effects::default(), f, |input, f| {
-            input.map_batches(move |batch| {
-                batch
-                    .iter()
-                    .map(&*f)
-                    .collect::<Result<Vec<U>, E>>()
-                    .map(Into::into)
-                    .map_err(Error::user)
-            })
+            input.try_filter_map_ref(move |record| f(record).map(Some).map_err(Error::user))
         })
     }
 

@@ -1,9 +1,11 @@
 //! Actions that give a map. They need no shuffle, but all the keys must fit in memory.
 
 use std::collections::HashMap;
+use std::hash::BuildHasher;
+use std::mem::needs_drop;
 
 use crate::job::JobResults;
-use crate::keyed::{count_keys, reduce_pairs};
+use crate::keyed::{count_keys, reduce_pairs, without_most_repeats};
 use crate::operator::{Closure, Stream};
 use crate::{Data, Func, Key, Partitioner, Rdd, Result};
 
@@ -24,7 +26,32 @@ fn merged<K: Key, V: Data>(
     f: impl Fn(V, V) -> V,
 ) -> Result<HashMap<K, V>> {
     let pairs = Stream::from_chunks(move |_| parts.next().transpose());
-    Ok(reduce_pairs(pairs, f)?.into_iter().collect())
+    Ok(into_map(vec![reduce_pairs(pairs, f)?]))
+}
+
+/// A key's last value wins.
+fn into_map<K: Key, V>(pieces: Vec<Vec<(K, V)>>) -> HashMap<K, V> {
+    const CACHED_KEYS: usize = 256 << 10;
+    const STRETCHES: usize = 256;
+    let count = pieces.iter().map(Vec::len).sum();
+    let (mut map, pairs) = (HashMap::with_capacity(count), pieces.into_iter().flatten());
+    // Keys that own memory would only trade one cache miss for another.
+    if count <= CACHED_KEYS || needs_drop::<K>() {
+        map.extend(pairs);
+        return map;
+    }
+    // The low bits of a hash pick its slot, so this fills the map one cached stretch at a time.
+    let slots = map.capacity().next_power_of_two();
+    let room = || Vec::with_capacity(count / STRETCHES * 9 / 8);
+    let mut stretches: Vec<Vec<(K, V)>> = std::iter::repeat_with(room).take(STRETCHES).collect();
+    for pair in pairs {
+        let slot = map.hasher().hash_one(&pair.0) as usize & (slots - 1);
+        stretches[slot >> (slots / STRETCHES).ilog2()].push(pair);
+    }
+    for (key, value) in stretches.into_iter().flatten() {
+        map.insert(key, value);
+    }
+    map
 }
 
 impl<T: Key> Rdd<T> {
@@ -89,7 +116,10 @@ impl<K: Key, V: Data> Rdd<(K, V)> {
     /// ```
     #[track_caller]
     pub fn collect_as_map(&self) -> Result<HashMap<K, V>> {
-        Ok(self.collect()?.into_iter().collect())
+        let parts = self.start_job("collect_as_map", None, (), |(), pairs, task| {
+            without_most_repeats(pairs, task).collect_in_pieces()
+        })?;
+        Ok(into_map(parts.collect::<Result<Vec<_>>>()?.into_iter().flatten().collect()))
     }
 
     /// The values of one key. With a partitioner it reads only that key's partition.

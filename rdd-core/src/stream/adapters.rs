@@ -1,6 +1,6 @@
 //! Ways to turn one stream into another.
 
-use super::feed::is_fed;
+use super::feed::{gather_offer, is_fed};
 use super::{Batch, Outlet, Source, Stream};
 use crate::Result;
 
@@ -58,11 +58,19 @@ impl<T: 'static> Stream<T> {
     ) -> Stream<U> {
         Stream::from_feed(move |limit, outlet| {
             let mut outcome = Ok(());
-            let has_more = self.feed(limit, |record| {
-                if outcome.is_ok() {
-                    outcome = f(record).map(|made| _ = outlet.push_each(made.into_iter()));
-                }
-            });
+            let has_more = self.feed(limit, |record| try_push(outlet, &mut outcome, || f(record)));
+            outcome.and(has_more)
+        })
+    }
+
+    /// [`try_filter_map`](Self::try_filter_map) by reference.
+    pub(crate) fn try_filter_map_ref<U: 'static>(
+        mut self,
+        mut f: impl FnMut(&T) -> Result<Option<U>> + 'static,
+    ) -> Stream<U> {
+        Stream::from_feed(move |limit, outlet| {
+            let mut outcome = Ok(());
+            let has_more = self.show(limit, |record| try_push(outlet, &mut outcome, || f(record)));
             outcome.and(has_more)
         })
     }
@@ -121,6 +129,21 @@ impl<T: 'static> Stream<T> {
             }
             Ok(Some(output))
         })
+    }
+}
+
+/// Pushes what `make` makes, unless `outcome` is an error already or becomes one.
+#[inline(always)]
+fn try_push<T>(
+    outlet: &mut Outlet<T>,
+    outcome: &mut Result<()>,
+    make: impl FnOnce() -> Result<Option<T>>,
+) {
+    if outcome.is_ok() {
+        match make() {
+            Ok(made) => made.into_iter().for_each(|made| outlet.push(made)),
+            Err(error) => *outcome = Err(error),
+        }
     }
 }
 
@@ -183,9 +206,7 @@ struct Filter<T, F> {
 
 impl<T: 'static, F: FnMut(&T) -> bool> Source<T> for Filter<T, F> {
     fn pull(&mut self, limit: usize) -> Result<Option<Batch<'_, T>>> {
-        let mut kept = Vec::new();
-        let batch = Outlet::filling(&mut kept, |outlet| self.offer(limit, outlet))?;
-        Ok(Batch::preceded_by(batch, kept))
+        gather_offer(self, limit)
     }
 
     fn offer(&mut self, limit: usize, outlet: &mut Outlet<T>) -> Result<Option<Batch<'_, T>>> {

@@ -168,6 +168,17 @@ impl<T: 'static> Stream<T> {
     }
 }
 
+/// [`Source::pull`] for a source that has its logic in [`Source::offer`].
+#[inline]
+pub(crate) fn gather_offer<T>(
+    source: &mut impl Source<T>,
+    limit: usize,
+) -> Result<Option<Batch<'_, T>>> {
+    let mut pushed = Vec::new();
+    let batch = Outlet::filling(&mut pushed, |outlet| source.offer(limit, outlet))?;
+    Ok(Batch::preceded_by(batch, pushed))
+}
+
 struct FromFeed<F>(F);
 
 impl<T, F: FnMut(usize, &mut Outlet<'_, T>) -> Result<bool>> Source<T> for FromFeed<F> {

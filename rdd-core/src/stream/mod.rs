@@ -9,6 +9,7 @@ mod sources;
 
 pub use batch::Batch;
 pub use feed::Outlet;
+pub(crate) use feed::gather_offer;
 use feed::is_fed;
 pub(crate) use pace::MAX_HEAP_BYTES;
 pub use records::Records;

@@ -2,6 +2,7 @@
 
 mod custom;
 mod spilling;
+mod text_keys;
 
 use std::sync::Arc;
 
