@@ -6,7 +6,7 @@ use std::vec::IntoIter;
 use serde::{Deserialize, Serialize};
 
 use super::Aggregator;
-use super::short_text::ShortText;
+use super::short_text::{ShortText, may_be_text};
 use super::table::{Found, Table};
 use crate::partitioner::HashUse;
 use crate::shuffle::{ByKey, Digest, Lanes, Router};
@@ -139,8 +139,8 @@ impl<K: Key, V: 'static, A: Aggregator<V>> Source<Partial<K, V, A>> for Precombi
             self.unsent_plain = tables.plain.entries.into_iter();
             self.unsent_short = tables.short.entries.into_iter();
         }
-        if const { needs_drop::<K>() } && self.unsent_plain.len() == 0 {
-            unpack(self.unsent_short.by_ref().take(limit), &self.digest, outlet)?;
+        if const { may_be_text::<K>() } && self.unsent_plain.len() == 0 {
+            unpack(self.unsent_short.by_ref().take(limit), &self.digest, outlet);
         }
         Ok(Some(self.unsent_plain.by_ref().take(limit).collect::<Vec<_>>().into()))
     }
@@ -188,12 +188,13 @@ impl<K: Key, V: 'static, A: Aggregator<V>> Precombiner<K, V, A> {
                 }
                 (judged_records, judged_keys) = (records, keys);
                 // Values that own memory are best freed singly, as a small table does.
-                if const { needs_drop::<K>() }
+                if const { may_be_text::<K>() }
                     && self.packs.is_none()
                     && (!needs_drop::<V>() || tables.plain.is_large())
                 {
-                    let keys = tables.plain.entries.iter().map(|(key, _)| key);
-                    self.packs = Some(ShortText::suits(keys.take(KEYS_TRIED)));
+                    let tried = &tables.plain.entries[..keys.min(KEYS_TRIED)];
+                    let short = tried.iter().filter(|(key, _)| ShortText::of(key).is_some());
+                    self.packs = Some(short.count() * 2 > tried.len());
                 }
             }
             if full {
@@ -211,7 +212,7 @@ impl<K: Key, V: 'static, A: Aggregator<V>> Precombiner<K, V, A> {
         // The number of repeats and the sum of their hashes. The batch's can stay in registers.
         let (mut single, mut batched, mut packed) = ((0, 0), (0, 0), 0);
         let limit = plain.batch_limit();
-        let batch = if const { needs_drop::<K>() } && self.packs == Some(true) {
+        let batch = if const { may_be_text::<K>() } && self.packs == Some(true) {
             let limit = limit.min(short.batch_limit()).min(self.input.next_limit()?);
             let (mut shorts, mut others) = (Vec::with_capacity(limit), Vec::new());
             let has_more = self.input.feed(limit, |(key, value)| match ShortText::of(&key) {
@@ -240,13 +241,12 @@ fn unpack<K: Key, C>(
     entries: impl Iterator<Item = (ShortText, (C, u64))>,
     digest: &Digest,
     outlet: &mut Outlet<(K, C)>,
-) -> Result<()> {
+) {
     for (short, (combined, repeats)) in entries {
-        let key = short.unpack::<K>()?;
+        let key = short.unpack::<K>();
         digest.add(repeats as usize, HashUse::Routing.hash(&key).wrapping_mul(repeats));
         outlet.push((key, combined));
     }
-    Ok(())
 }
 
 fn adding<K: Key, V, A: Aggregator<V>>(

@@ -1,20 +1,18 @@
-//! A key that is a short text, packed into two words.
-//!
-//! Packed keys are hashed and compared without following a pointer, and the original is freed at
-//! once. serde tells which keys are texts, so this serves `String`, `Box<str>` and
-//! `Arc<str>` alike. Keys that are packed alike are equal, but equal keys may be packed
-//! differently, as those that ignore case are: it suits only a step that may repeat a key.
+//! A key that is a short `String`, `Box<str>` or `Arc<str>`, packed into two words. It is hashed and
+//! compared without following a pointer, and the original can be freed at once.
 
-use std::fmt::Display;
+use std::any::Any;
 use std::hash::{Hash, Hasher};
 use std::hint::select_unpredictable;
+use std::mem::needs_drop;
+use std::sync::Arc;
 
-use serde::de::value::{Error as Refusal, StrDeserializer};
-use serde::ser::Impossible;
-use serde::{Deserialize, Serialize, Serializer};
+use serde::{Deserialize, Serialize};
 
-use crate::codec::heap_size;
-use crate::{Error, Key, Result};
+/// False for most other types, at compile time, so that no code is made for them.
+pub(super) const fn may_be_text<K>() -> bool {
+    needs_drop::<K>() && size_of::<K>() <= size_of::<String>()
+}
 
 /// Up to 15 bytes and then zeros, with the length in the last byte.
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -28,10 +26,14 @@ impl Hash for ShortText {
 }
 
 impl ShortText {
-    /// `None` unless serde sees `key` as one short text.
+    /// `None` unless `key` is a short text.
     #[inline(always)]
-    pub(super) fn of(key: &impl Serialize) -> Option<Self> {
-        key.serialize(Packer).ok()
+    pub(super) fn of(key: &dyn Any) -> Option<Self> {
+        fn text<T: AsRef<str> + 'static>(key: &dyn Any) -> Option<&str> {
+            key.downcast_ref().map(T::as_ref)
+        }
+        let text = text::<String>(key).or(text::<Box<str>>(key)).or(text::<Arc<str>>(key))?;
+        Self::pack(text.as_bytes())
     }
 
     /// Without a branch on the length, which would be a coin toss for each word of a text.
@@ -57,88 +59,21 @@ impl ShortText {
         Some(Self(low, high | (len as u64) << 56))
     }
 
+    /// The key that this was made [`of`](Self::of).
     #[inline]
-    pub(super) fn unpack<K: Key>(self) -> Result<K> {
-        let bytes = (u128::from(self.0) | u128::from(self.1) << 64).to_le_bytes();
-        let text = str::from_utf8(&bytes[..usize::from(bytes[15])]).map_err(Error::user)?;
-        K::deserialize(StrDeserializer::<Refusal>::new(text)).map_err(Error::user)
-    }
-
-    /// Whether packing would free most of `keys` of their heap memory, and gives each one back.
-    /// Keys that are inline already gain nothing.
-    pub(super) fn suits<'a, K: Key>(keys: impl ExactSizeIterator<Item = &'a K>) -> bool {
-        let (count, mut freed) = (keys.len(), 0);
-        let comes_back = keys.filter_map(|key| Some((key, Self::of(key)?))).all(|(key, short)| {
-            freed += usize::from(heap_size(key) > 0);
-            short.unpack::<K>().is_ok_and(|back| back == *key)
-        });
-        comes_back && freed * 2 > count
-    }
-}
-
-struct Packer;
-
-type Packed<T = ShortText> = std::result::Result<T, std::fmt::Error>;
-type Never = Impossible<ShortText, std::fmt::Error>;
-
-macro_rules! refuse {
-    ($($method:ident$(<$value:ident>)?($($unused:ty),*) -> $output:ty;)*) => {$(
-        #[inline(always)]
-        fn $method$(<$value: Serialize + ?Sized>)?(self, $(_: $unused),*) -> Packed<$output> {
-            Err(std::fmt::Error)
+    pub(super) fn unpack<K: 'static>(self) -> K {
+        fn fill<T: for<'a> From<&'a str> + 'static>(key: &mut dyn Any, text: &str) {
+            if let Some(key) = key.downcast_mut::<Option<T>>() {
+                *key = Some(text.into());
+            }
         }
-    )*};
-}
-
-impl Serializer for Packer {
-    type Ok = ShortText;
-    type Error = std::fmt::Error;
-    type SerializeSeq = Never;
-    type SerializeTuple = Never;
-    type SerializeTupleStruct = Never;
-    type SerializeTupleVariant = Never;
-    type SerializeMap = Never;
-    type SerializeStruct = Never;
-    type SerializeStructVariant = Never;
-
-    #[inline(always)]
-    fn serialize_str(self, text: &str) -> Packed {
-        ShortText::pack(text.as_bytes()).ok_or(std::fmt::Error)
-    }
-
-    /// Making the text would cost more than packing saves.
-    fn collect_str<T: Display + ?Sized>(self, _: &T) -> Packed {
-        Err(std::fmt::Error)
-    }
-
-    refuse! {
-        serialize_bool(bool) -> ShortText;
-        serialize_i8(i8) -> ShortText;
-        serialize_i16(i16) -> ShortText;
-        serialize_i32(i32) -> ShortText;
-        serialize_i64(i64) -> ShortText;
-        serialize_u8(u8) -> ShortText;
-        serialize_u16(u16) -> ShortText;
-        serialize_u32(u32) -> ShortText;
-        serialize_u64(u64) -> ShortText;
-        serialize_f32(f32) -> ShortText;
-        serialize_f64(f64) -> ShortText;
-        serialize_char(char) -> ShortText;
-        serialize_bytes(&[u8]) -> ShortText;
-        serialize_none() -> ShortText;
-        serialize_some<T>(&T) -> ShortText;
-        serialize_unit() -> ShortText;
-        serialize_unit_struct(&'static str) -> ShortText;
-        serialize_unit_variant(&'static str, u32, &'static str) -> ShortText;
-        serialize_newtype_struct<T>(&'static str, &T) -> ShortText;
-        serialize_newtype_variant<T>(&'static str, u32, &'static str, &T) -> ShortText;
-        serialize_seq(Option<usize>) -> Never;
-        serialize_tuple(usize) -> Never;
-        serialize_tuple_struct(&'static str, usize) -> Never;
-        serialize_tuple_variant(&'static str, u32, &'static str, usize) -> Never;
-        serialize_map(Option<usize>) -> Never;
-        serialize_struct(&'static str, usize) -> Never;
-        serialize_struct_variant(&'static str, u32, &'static str, usize) -> Never;
+        let bytes = (u128::from(self.0) | u128::from(self.1) << 64).to_le_bytes();
+        let text = str::from_utf8(&bytes[..usize::from(bytes[15])]).expect("a text was packed");
+        let mut key = None;
+        fill::<String>(&mut key, text);
+        fill::<Box<str>>(&mut key, text);
+        fill::<Arc<str>>(&mut key, text);
+        key.expect("only these types are packed")
     }
 }
 
@@ -146,13 +81,19 @@ impl Serializer for Packer {
 mod tests {
     use super::*;
 
-    #[test]
-    fn texts_of_up_to_15_bytes_come_back() {
+    fn comes_back_up_to_15_bytes<K: From<String> + PartialEq + 'static>() {
         for length in 0..20 {
-            let text: String = ('a'..).take(length).collect();
-            let back = ShortText::of(&text).map(|short| short.unpack::<String>().unwrap());
-            assert_eq!(back, (1..16).contains(&length).then_some(text));
+            let text = K::from(('a'..).take(length).collect());
+            let back = ShortText::of(&text).map(ShortText::unpack);
+            assert!(back == (1..16).contains(&length).then_some(text), "{length} bytes");
         }
-        assert!(ShortText::of(&(1, "a")).is_none());
+    }
+
+    #[test]
+    fn short_texts_come_back_and_other_keys_are_left_alone() {
+        comes_back_up_to_15_bytes::<String>();
+        comes_back_up_to_15_bytes::<Box<str>>();
+        comes_back_up_to_15_bytes::<Arc<str>>();
+        assert!(ShortText::of(&b"text".to_vec()).is_none());
     }
 }

@@ -205,3 +205,14 @@ fn sorting_streams_keys_that_are_too_common_to_hold() {
     assert_eq!(one_key.count().unwrap(), 4000);
     assert!(setup.take_metrics().iter().all(|task| task.spilled_bytes == 0));
 }
+
+#[test]
+fn a_large_map_keeps_the_last_value_of_each_key() {
+    const KEYS: u64 = 200_000;
+    let setup = Setup::new(64 << 20, false);
+    // Repeats that are far apart, and then one key that is combined as it is read.
+    let pairs =
+        setup.ctx.range(0..3 * KEYS, 2).map(|n| (if n < 2 * KEYS { n % KEYS } else { KEYS }, n));
+    let expected = (0..KEYS).map(|key| (key, key + KEYS)).chain([(KEYS, 3 * KEYS - 1)]);
+    assert!(pairs.collect_as_map().unwrap() == expected.collect());
+}

@@ -1,11 +1,8 @@
 //! Keys that are texts, which the map side packs once it has seen enough of them.
 
 use std::collections::HashMap;
-use std::hash::{Hash, Hasher};
 
-use serde::{Deserialize, Serialize};
-
-use crate::{Setup, sorted};
+use crate::Setup;
 
 const RECORDS: u64 = 120_000;
 
@@ -31,44 +28,4 @@ fn texts_of_every_length_are_counted_whatever_the_budget() {
         assert_eq!(words.reduce_by_key(|a, b| a + b).collect_as_map().unwrap(), expected);
         assert!(budget == 4 << 20 || setup.records_shuffled() <= 4 * expected.len() as u64);
     }
-}
-
-#[derive(Clone, Debug, Eq, Serialize, Deserialize)]
-#[serde(transparent)]
-struct AnyCase(String);
-
-impl PartialEq for AnyCase {
-    fn eq(&self, other: &Self) -> bool {
-        self.0.eq_ignore_ascii_case(&other.0)
-    }
-}
-
-impl Hash for AnyCase {
-    fn hash<H: Hasher>(&self, hasher: &mut H) {
-        self.0.to_ascii_lowercase().hash(hasher);
-    }
-}
-
-#[test]
-fn equal_keys_meet_although_their_texts_differ() {
-    let setup = Setup::new(256 << 20, false);
-    let key = |number: u64| AnyCase(["cat", "Cat", "CAT"][number as usize % 3].into());
-    let counts = setup.ctx.range(0..RECORDS, 2).map(move |number| (key(number), 1u64));
-    assert_eq!(sorted(&counts.reduce_by_key(|a, b| a + b).values()), [RECORDS]);
-}
-
-#[derive(Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(transparent)]
-struct Tagged {
-    text: String,
-    #[serde(skip)]
-    tag: u64,
-}
-
-#[test]
-fn keys_that_differ_outside_their_text_stay_apart() {
-    let setup = Setup::new(256 << 20, false);
-    let key = |number: u64| Tagged { text: "same".into(), tag: number % 2 };
-    let counts = setup.ctx.range(0..RECORDS, 2).map(move |number| (key(number), 1u64));
-    assert_eq!(sorted(&counts.reduce_by_key(|a, b| a + b).values()), [RECORDS / 2; 2]);
 }
