@@ -9,6 +9,8 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use crate::partitioner::covering_words;
+
 /// False for most other types, at compile time, so that no code is made for them.
 pub(super) const fn may_be_text<K>() -> bool {
     needs_drop::<K>() && size_of::<K>() <= size_of::<String>()
@@ -45,16 +47,9 @@ impl ShortText {
         }
         let byte = |at: usize| u64::from(bytes[at]) << (8 * at % 64);
         let few = byte(0) | byte(len / 2) | byte(len - 1);
-        let bytes = select_unpredictable(len < 4, &[0; 4][..], bytes);
-        // Words that overlap as needed to cover every byte.
-        let word = |at: usize| {
-            let four = bytes.get(at..).and_then(<[u8]>::first_chunk);
-            u64::from(four.map_or(0, |four| u32::from_le_bytes(*four)))
-        };
-        let last = len.max(4) - 4;
-        let step = last.min(4);
-        let low = select_unpredictable(len < 4, few, word(0) | word(step) << (8 * step));
-        let last_eight = word(last - step) | word(last) << 32;
+        let ([first, second, third, last], step) = covering_words(bytes);
+        let low = select_unpredictable(len < 4, few, first | second << (8 * step));
+        let last_eight = third | last << 32;
         let high = select_unpredictable(len > 8, last_eight >> (8 * (16 - len) % 64), 0);
         Some(Self(low, high | (len as u64) << 56))
     }

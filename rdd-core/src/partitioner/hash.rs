@@ -101,6 +101,20 @@ impl KeyHasher {
     }
 }
 
+/// Four 32-bit words that overlap as needed to cover 4 to 16 bytes, and where the second starts.
+/// They are zero for fewer bytes. It has no branch on the length.
+#[inline(always)]
+pub(crate) fn covering_words(bytes: &[u8]) -> ([u64; 4], usize) {
+    let last = bytes.len().max(4) - 4;
+    let bytes = select_unpredictable(bytes.len() < 4, &[0; 4][..], bytes);
+    let word = |at: usize| {
+        let four = bytes.get(at..).and_then(<[u8]>::first_chunk);
+        u64::from(four.map_or(0, |four| u32::from_le_bytes(*four)))
+    };
+    let step = last.min(4);
+    ([word(0), word(step), word(last - step), word(last)], step)
+}
+
 macro_rules! integers {
     ($($write:ident $integer:ty),*) => {$(
         #[inline(always)]
@@ -126,17 +140,10 @@ impl Hasher for KeyHasher {
         }
         let byte = |at: usize| u64::from(bytes[at]);
         let few = byte(0) | byte(len / 2) << 8 | byte(len - 1) << 16;
-        let bytes = select_unpredictable(len < 4, &[0; 4][..], bytes);
-        // Four words, which overlap as needed to cover every byte.
-        let word = |at: usize| {
-            let four = bytes.get(at..).and_then(<[u8]>::first_chunk);
-            u64::from(four.map_or(0, |four| u32::from_le_bytes(*four)))
-        };
-        let last = len.max(4) - 4;
-        let step = last.min(4);
-        let low = select_unpredictable(len < 4, few, word(0) | word(step) << 32);
+        let ([first, second, third, last], _) = covering_words(bytes);
+        let low = select_unpredictable(len < 4, few, first | second << 32);
         self.0 = self.0.rotate_left(len as u32);
-        self.add(low, word(last - step) | word(last) << 32);
+        self.add(low, third | last << 32);
     }
 
     #[inline(always)]

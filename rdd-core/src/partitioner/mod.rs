@@ -7,7 +7,7 @@ mod hash;
 pub(crate) use default::{default_count, default_partitioning};
 pub use erased::{AnyPartitioner, Partitioning};
 pub use hash::HashPartitioner;
-pub(crate) use hash::{HashUse, KeyHasher, scale_hash};
+pub(crate) use hash::{HashUse, KeyHasher, covering_words, scale_hash};
 
 use crate::State;
 
