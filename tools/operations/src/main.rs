@@ -45,6 +45,7 @@ fn main() -> Result<()> {
     threads.build_global().map_err(Error::user)?;
     let table = Table::new(options);
     family::<Integers>(&ctx, &table)?;
+    narrow::numeric(&Case::new(&ctx, &table, Distribution::Uniform))?;
     family::<Strings>(&ctx, &table)?;
     family::<Nested>(&ctx, &table)?;
     table.finish()

@@ -6,7 +6,7 @@ use rayon::prelude::*;
 use rdd_engine_local::prelude::*;
 
 use crate::plain::{dealt, owned};
-use crate::records::{Family, Pair};
+use crate::records::{Family, Integers, Pair};
 use crate::table::{Case, Inputs, drain, drain_rayon};
 
 pub fn run<F: Family>(case: &Case<F>) -> Result<()> {
@@ -57,9 +57,7 @@ fn transformations<F: Family>(case: &Case<F>) -> Result<()> {
             i.pairs.par_chunks(i.pairs.len().div_ceil(case.partitions())).map(<[_]>::to_vec),
         )
     })?;
-    case.time("parallelize", &|i| {
-        drain(case.ctx.parallelize(i.lookup.clone(), case.partitions()))
-    })?;
+    case.time("parallelize", &|i| drain(case.ctx.parallelize(i.pairs.clone(), case.partitions())))?;
     case.time("pipe", &|i| drain(i.rdd.map_ref(|(key, _)| format!("{key:?}")).pipe(["cat"])))
 }
 
@@ -104,8 +102,11 @@ fn actions<F: Family>(case: &Case<F>) -> Result<()> {
         let wanted = F::key(1);
         drain_rayon(i.pairs.par_iter().filter(|(key, _)| *key == wanted).map(|pair| pair.1.clone()))
     })?;
-    let numbers = |i: &Inputs<F>| case.ctx.range(0..i.pairs.len() as u64, case.partitions());
-    case.time("stats", &|i| numbers(i).stats().map(|_| 1))?;
-    case.time("histogram", &|i| Ok(numbers(i).histogram(100)?.1.len() as u64))?;
     case.time("to_local_iterator", &|i| i.rdd.to_local_iterator().map(|next| next.map(|_| 1)).sum())
+}
+
+/// The operations that take only numbers.
+pub fn numeric(case: &Case<Integers>) -> Result<()> {
+    case.time("stats", &|i| i.rdd.values().stats().map(|_| 1))?;
+    case.time("histogram", &|i| Ok(i.rdd.values().histogram(100)?.1.len() as u64))
 }
