@@ -79,7 +79,7 @@ fn hosts_with_much_of(input: &MapOutputs, reduces: Range<u32>, cluster: &Cluster
 pub(super) fn heavy_partitions(stage: &StageAttempt) -> Vec<usize> {
     const LEAST_EXCESS: u64 = 1 << 20;
     let partitions = stage.spec.num_partitions;
-    if !(2..TOO_MANY_TO_WEIGH).contains(&partitions) {
+    if stage.num_tasks < 2 || partitions >= TOO_MANY_TO_WEIGH {
         return Vec::new();
     }
     let mut weights = vec![0; partitions];
