@@ -12,6 +12,7 @@ mod group;
 mod hash_join;
 mod join;
 mod local;
+mod partials;
 mod placement;
 mod precombine;
 mod reduce;

@@ -1,18 +1,15 @@
 //! Combining on the map side, for as long as it pays (SHF-08).
 
 use std::mem::needs_drop;
-use std::vec::IntoIter;
 
 use serde::{Deserialize, Serialize};
 
 use super::Aggregator;
-use super::short_text::{ShortText, may_be_text};
-use super::table::{Found, Table};
-use crate::partitioner::HashUse;
+use super::partials::{Partials, TablePlan, Unsent};
 use crate::shuffle::{ByKey, Digest, Lanes, Router};
 use crate::spill::Allowance;
 use crate::stream::{Batch, Outlet, Source, Stream, gather_offer};
-use crate::{Data, Key, Result, State, TaskContext};
+use crate::{Key, Result, State, TaskContext};
 
 /// The table is judged after each so many records.
 const WINDOW: usize = 16 << 10;
@@ -20,8 +17,6 @@ const WINDOW: usize = 16 << 10;
 const CHEAP_KEYS: usize = 48 << 10;
 /// After giving up, it lets this many times as many records pass as it tried, and tries again.
 const BACK_OFF: usize = 64;
-/// How many keys decide whether to pack keys.
-const KEYS_TRIED: usize = 1024;
 
 #[derive(Serialize, Deserialize)]
 #[serde(bound = "K: 'static, A: State")]
@@ -71,10 +66,8 @@ pub(super) fn precombine<K: Key, V: 'static, A: Aggregator<V>>(
         digest,
         allowance: Allowance::new("map-side combining", 4, task),
         to_pass: 0,
-        last_keys: (0, 0),
-        packs: None,
-        unsent_plain: IntoIter::default(),
-        unsent_short: IntoIter::default(),
+        plan: TablePlan::default(),
+        unsent: Unsent::default(),
     })
 }
 
@@ -87,34 +80,9 @@ struct Precombiner<K, V, A: Aggregator<V>> {
     allowance: Allowance,
     /// How many more records go by uncombined.
     to_pass: usize,
-    /// How many keys the last tables held when they were full. The next start that large.
-    last_keys: (usize, usize),
-    /// Whether keys are packed if they can be, once that is decided.
-    packs: Option<bool>,
-    /// What is left of the last tables. The plain one has a key's earlier values, and goes first.
-    unsent_plain: IntoIter<(K, A::Combined)>,
-    unsent_short: IntoIter<(ShortText, (A::Combined, u64))>,
-}
-
-struct Tables<K, C> {
-    plain: Table<K, C>,
-    /// With the number of records that were absorbed into each.
-    short: Table<ShortText, (C, u64)>,
-}
-
-impl<K: Key, C: Data> Tables<K, C> {
-    fn len(&self) -> usize {
-        self.plain.len() + self.short.len()
-    }
-
-    /// How much memory they will take after `more` new keys.
-    fn bytes_after(&mut self, more: usize) -> usize {
-        let plain = self.plain.bytes() + self.plain.growth(more);
-        if self.short.len() == 0 {
-            return plain;
-        }
-        plain + self.short.bytes() + self.short.growth(more)
-    }
+    /// Kept from one filling to the next.
+    plan: TablePlan,
+    unsent: Unsent<K, A::Combined>,
 }
 
 impl<K: Key, V: 'static, A: Aggregator<V>> Source<Partial<K, V, A>> for Precombiner<K, V, A> {
@@ -127,22 +95,17 @@ impl<K: Key, V: 'static, A: Aggregator<V>> Source<Partial<K, V, A>> for Precombi
         limit: usize,
         outlet: &mut Outlet<Partial<K, V, A>>,
     ) -> Result<Option<Batch<'_, Partial<K, V, A>>>> {
-        if self.unsent_plain.len() + self.unsent_short.len() == 0 {
-            (self.unsent_plain, self.unsent_short) = Default::default();
+        if self.unsent.is_empty() {
+            self.unsent = Unsent::default();
             if self.to_pass > 0 {
                 return self.pass(limit, outlet);
             }
-            let tables = self.fill_tables()?;
-            if tables.len() == 0 {
+            self.unsent = self.fill_tables()?.into();
+            if self.unsent.is_empty() {
                 return Ok(None);
             }
-            self.unsent_plain = tables.plain.entries.into_iter();
-            self.unsent_short = tables.short.entries.into_iter();
         }
-        if const { may_be_text::<K>() } && self.unsent_plain.len() == 0 {
-            unpack(self.unsent_short.by_ref().take(limit), &self.digest, outlet);
-        }
-        Ok(Some(self.unsent_plain.by_ref().take(limit).collect::<Vec<_>>().into()))
+        Ok(Some(self.unsent.offer(limit, &self.digest, outlet).into()))
     }
 }
 
@@ -166,99 +129,31 @@ impl<K: Key, V: 'static, A: Aggregator<V>> Precombiner<K, V, A> {
     }
 
     /// They are empty only at the end.
-    fn fill_tables(&mut self) -> Result<Tables<K, A::Combined>> {
-        let (plain, short) = std::mem::take(&mut self.last_keys);
-        let mut tables = Tables {
-            plain: Table::new(HashUse::Routing, plain),
-            short: Table::new(HashUse::Table, short),
-        };
+    fn fill_tables(&mut self) -> Result<Partials<K, A::Combined>> {
+        let Self { input, aggregator, digest, allowance, to_pass, plan, .. } = self;
+        let mut tables = Partials::new(plan);
         let (mut records, mut judged_records, mut judged_keys) = (0, 0, 0);
-        while let Some(count) = self.absorb(&mut tables)? {
+        while let Some(count) = tables.absorb(input, aggregator, plan, digest)? {
             records += count;
             let keys = tables.len();
-            let full = keys > 0 && !self.allowance.fit(tables.bytes_after(count));
+            let full = keys > 0 && !allowance.fit(tables.bytes_after(count));
             if full || records - judged_records >= WINDOW {
                 let (new_keys, seen) = (keys - judged_keys, records - judged_records);
                 let pays = new_keys * 5 <= seen * 2;
                 // So few repeats, of so many keys, foretell far more keys than are cheap.
                 let hopeless = judged_keys > CHEAP_KEYS / 4 && new_keys * 4 > seen * 3;
                 if !pays && (full || hopeless || keys > CHEAP_KEYS) {
-                    self.to_pass = records.saturating_mul(BACK_OFF);
+                    *to_pass = records.saturating_mul(BACK_OFF);
                     break;
                 }
                 (judged_records, judged_keys) = (records, keys);
-                // Values that own memory are best freed singly, as a small table does.
-                if const { may_be_text::<K>() }
-                    && self.packs.is_none()
-                    && (!needs_drop::<V>() || tables.plain.is_large())
-                {
-                    let tried = &tables.plain.entries[..keys.min(KEYS_TRIED)];
-                    let short = tried.iter().filter(|(key, _)| ShortText::of(key).is_some());
-                    self.packs = Some(short.count() * 2 > tried.len());
-                }
+                plan.consider_packing(&tables, needs_drop::<V>());
             }
             if full {
-                self.last_keys = (tables.plain.len(), tables.short.len());
+                plan.expect_as_many(&tables);
                 break;
             }
         }
         Ok(tables)
-    }
-
-    /// Takes in some more records, and says how many. `None` at the end.
-    fn absorb(&mut self, tables: &mut Tables<K, A::Combined>) -> Result<Option<usize>> {
-        let (aggregator, keys_before) = (&self.aggregator, tables.plain.len());
-        let Tables { plain, short } = tables;
-        // The number of repeats and the sum of their hashes. The batch's can stay in registers.
-        let (mut single, mut batched, mut packed) = ((0, 0), (0, 0), 0);
-        let limit = plain.batch_limit();
-        let batch = if const { may_be_text::<K>() } && self.packs == Some(true) {
-            let limit = limit.min(short.batch_limit()).min(self.input.next_limit()?);
-            let (mut shorts, mut others) = (Vec::with_capacity(limit), Vec::new());
-            let has_more = self.input.feed(limit, |(key, value)| match ShortText::of(&key) {
-                Some(short) => shorts.push((short, value)),
-                None => others.push((key, value)),
-            })?;
-            packed = shorts.len();
-            short.absorb_owned(shorts.into(), |table, found, value, _| match found {
-                Ok(at) => table.update(at, |(so_far, n)| (aggregator.add(so_far, value), n + 1)),
-                Err(new) => _ = table.insert(new, (aggregator.create(value), 0)),
-            });
-            has_more.then(|| others.into())
-        } else {
-            plain.absorb_fed(&mut self.input, limit, adding(aggregator, &mut single))?
-        };
-        let Some(batch) = batch else { return Ok(None) };
-        plain.absorb_owned(batch, adding(aggregator, &mut batched));
-        let repeats = single.0 + batched.0;
-        self.digest.add(repeats, single.1.wrapping_add(batched.1));
-        Ok(Some(packed + repeats + plain.len() - keys_before))
-    }
-}
-
-/// Gives entries their keys back, and adds the records that they absorbed to `digest`.
-fn unpack<K: Key, C>(
-    entries: impl Iterator<Item = (ShortText, (C, u64))>,
-    digest: &Digest,
-    outlet: &mut Outlet<(K, C)>,
-) {
-    for (short, (combined, repeats)) in entries {
-        let key = short.unpack::<K>();
-        digest.add(repeats as usize, HashUse::Routing.hash(&key).wrapping_mul(repeats));
-        outlet.push((key, combined));
-    }
-}
-
-fn adding<K: Key, V, A: Aggregator<V>>(
-    aggregator: &A,
-    (repeats, hashes): &mut (usize, u64),
-) -> impl FnMut(&mut Table<K, A::Combined>, Found<K>, V, u64) {
-    #[inline(always)]
-    move |table, found, value, hash| match found {
-        Ok(position) => {
-            (*repeats, *hashes) = (*repeats + 1, hashes.wrapping_add(hash));
-            table.update(position, |combined| aggregator.add(combined, value));
-        }
-        Err(new) => _ = table.insert(new, aggregator.create(value)),
     }
 }
