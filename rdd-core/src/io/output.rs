@@ -10,7 +10,7 @@ use super::{
     BUFFER_SIZE, Compression, FileSystem, FinishedFile, OutputFolder, StagedFile, absolute_path,
     file_system, join,
 };
-use crate::stream::Stream;
+use crate::stream::{FirstError, Stream};
 use crate::{Error, Rdd, Result, State, TaskContext};
 
 /// How to write a partition as a file. It reaches executors as an
@@ -52,13 +52,11 @@ pub fn write_buffered<T: 'static>(
 ) -> Result<()> {
     let mut buffer = Vec::new();
     loop {
-        let (limit, mut outcome) = (records.next_limit()?, Ok(()));
-        let has_more = records.show(limit, |record| {
-            if outcome.is_ok() {
-                outcome = append(record, &mut buffer);
-            }
-        });
-        if !outcome.and(has_more)? {
+        let limit = records.next_limit()?;
+        let has_more = FirstError::of(|error| {
+            records.show(limit, |record| error.unless_set(|| append(record, &mut buffer)))
+        })?;
+        if !has_more {
             return Ok(out.write_all(&buffer)?);
         }
         if buffer.len() >= BUFFER_SIZE {

@@ -1,5 +1,6 @@
 //! The shuffle-map task.
 
+use std::slice;
 use std::sync::Arc;
 
 use rdd_shuffle_api::{
@@ -11,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use super::{AnySerializer, Digest, Router, Scatter, ShuffleOptions, task_error};
 use crate::accumulator::{Frame, Scope};
 use crate::engine::{TaskBody, TaskOutput};
-use crate::stream::{Batch, Stream};
+use crate::stream::{Batch, FirstError, Stream};
 use crate::{Error, ErrorKind, Rdd, Result, TaskContext};
 
 /// Longer runs would gain nothing, even on disk.
@@ -75,21 +76,20 @@ impl<T: 'static, R: Router<T>> MapTask<T, R> {
     ) -> Result<bool> {
         let mut lanes = Vec::new();
         loop {
-            let (limit, mut outcome) = (records.next_limit()?, Ok(()));
-            let batch = match scatter.is_encoding() && !R::NEEDS_BATCHES {
-                true => records.show_fed(limit, |record| {
-                    if outcome.is_ok() {
-                        lanes.clear();
-                        let record = std::slice::from_ref(record);
-                        let routed = self.router.route(record, digest, map, &mut lanes);
-                        outcome = routed.and_then(|()| scatter.encode_all(record, &lanes));
-                    }
-                }),
-                false => records.pull(limit),
+            let limit = records.next_limit()?;
+            let batch = if scatter.is_encoding() && !R::NEEDS_BATCHES {
+                let mut encode = |record: &[R::Record]| {
+                    lanes.clear();
+                    self.router.route(record, digest, map, &mut lanes)?;
+                    scatter.encode_all(record, &lanes)
+                };
+                FirstError::of(|error| {
+                    records.show_fed(limit, |one| error.unless_set(|| encode(slice::from_ref(one))))
+                })?
+            } else {
+                records.pull(limit)?
             };
-            let Some(batch) = outcome.and(batch)?.map(Batch::without_gaps) else {
-                return Ok(false);
-            };
+            let Some(batch) = batch.map(Batch::without_gaps) else { return Ok(false) };
             lanes.clear();
             self.router.route(batch.view().0, digest, map, &mut lanes)?;
             if !scatter.push_all(batch, &lanes)? {

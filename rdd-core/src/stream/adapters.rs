@@ -1,7 +1,7 @@
 //! Ways to turn one stream into another.
 
 use super::feed::{gather_offer, is_fed};
-use super::{Batch, Outlet, Source, Stream};
+use super::{Batch, FirstError, Outlet, Source, Stream};
 use crate::Result;
 
 impl<T: 'static> Stream<T> {
@@ -57,9 +57,11 @@ impl<T: 'static> Stream<T> {
         mut f: impl FnMut(T) -> Result<Option<U>> + 'static,
     ) -> Stream<U> {
         Stream::from_feed(move |limit, outlet| {
-            let mut outcome = Ok(());
-            let has_more = self.feed(limit, |record| try_push(outlet, &mut outcome, || f(record)));
-            outcome.and(has_more)
+            FirstError::of(|error| {
+                self.feed(limit, |record| {
+                    error.unless_set(|| f(record)).into_iter().for_each(|made| outlet.push(made));
+                })
+            })
         })
     }
 
@@ -69,20 +71,23 @@ impl<T: 'static> Stream<T> {
         mut f: impl FnMut(&T) -> Result<Option<U>> + 'static,
     ) -> Stream<U> {
         Stream::from_feed(move |limit, outlet| {
-            let mut outcome = Ok(());
-            let has_more = self.show(limit, |record| try_push(outlet, &mut outcome, || f(record)));
-            outcome.and(has_more)
+            FirstError::of(|error| {
+                self.show(limit, |record| {
+                    error.unless_set(|| f(record)).into_iter().for_each(|made| outlet.push(made));
+                })
+            })
         })
     }
 
     /// Keeps the records that `keep` accepts.
-    pub fn filter(self, keep: impl FnMut(&T) -> bool + 'static) -> Self {
-        Self::new(Filter { input: self, keep })
+    pub fn filter(self, mut keep: impl FnMut(&T) -> bool + 'static) -> Self {
+        Self::new(Filter { input: self, keep: move |record: &T, _: &mut FirstError| keep(record) })
     }
 
     /// [`filter`](Self::filter), ending at the first error.
     pub fn try_filter(self, mut keep: impl FnMut(&T) -> Result<bool> + 'static) -> Self {
-        self.map_batches(move |mut batch| batch.try_retain(&mut keep).map(|()| batch))
+        let keep = move |record: &T, error: &mut FirstError| error.unless_set(|| keep(record));
+        Self::new(Filter { input: self, keep })
     }
 
     /// Turns each record into any number of them, which are taken only as they are wanted.
@@ -129,21 +134,6 @@ impl<T: 'static> Stream<T> {
             }
             Ok(Some(output))
         })
-    }
-}
-
-/// Pushes what `make` makes, unless `outcome` is an error already or becomes one.
-#[inline(always)]
-fn try_push<T>(
-    outlet: &mut Outlet<T>,
-    outcome: &mut Result<()>,
-    make: impl FnOnce() -> Result<Option<T>>,
-) {
-    if outcome.is_ok() {
-        match make() {
-            Ok(made) => made.into_iter().for_each(|made| outlet.push(made)),
-            Err(error) => *outcome = Err(error),
-        }
     }
 }
 
@@ -204,18 +194,21 @@ struct Filter<T, F> {
     keep: F,
 }
 
-impl<T: 'static, F: FnMut(&T) -> bool> Source<T> for Filter<T, F> {
+impl<T: 'static, F: FnMut(&T, &mut FirstError) -> bool> Source<T> for Filter<T, F> {
     fn pull(&mut self, limit: usize) -> Result<Option<Batch<'_, T>>> {
         gather_offer(self, limit)
     }
 
     fn offer(&mut self, limit: usize, outlet: &mut Outlet<T>) -> Result<Option<Batch<'_, T>>> {
         let Self { input, keep } = self;
-        let mut batch = match const { is_fed::<T>() } {
-            true => outlet.filtering(&mut *keep, |outlet| input.advance(limit, Some(outlet)))?,
-            false => input.pull(limit)?,
-        };
-        batch.iter_mut().for_each(|batch| batch.retain(&mut *keep));
-        Ok(batch)
+        FirstError::of(|error| {
+            let mut keep = |record: &T| keep(record, error);
+            let mut batch = match const { is_fed::<T>() } {
+                true => outlet.filtering(&mut keep, |outlet| input.advance(limit, Some(outlet)))?,
+                false => input.pull(limit)?,
+            };
+            batch.iter_mut().for_each(|batch| batch.retain(&mut keep));
+            Ok(batch)
+        })
     }
 }

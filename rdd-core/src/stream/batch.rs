@@ -1,5 +1,6 @@
 //! The unit in which records move between operators.
 
+use super::FirstError;
 use crate::prefetch::{Upcoming, prefetch};
 
 /// Starts loading what lies well after a large record. The processor looks ahead only as far as its
@@ -189,11 +190,10 @@ impl<T> Batch<'_, T> {
         &mut self,
         mut keep: impl FnMut(&T) -> crate::Result<bool>,
     ) -> crate::Result<()> {
-        let mut failure = None;
-        self.retain(|record| {
-            failure.is_none() && keep(record).map_err(|error| failure = Some(error)) == Ok(true)
-        });
-        failure.map_or(Ok(()), Err)
+        FirstError::of(|error| {
+            self.retain(|record| error.unless_set(|| keep(record)));
+            Ok(())
+        })
     }
 
     /// The records, and the positions of those that count unless all do.

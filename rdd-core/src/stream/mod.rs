@@ -3,6 +3,7 @@
 mod adapters;
 mod batch;
 mod feed;
+mod first_error;
 mod pace;
 mod records;
 mod sources;
@@ -11,6 +12,7 @@ pub use batch::Batch;
 pub use feed::Outlet;
 pub(crate) use feed::gather_offer;
 use feed::is_fed;
+pub(crate) use first_error::FirstError;
 pub(crate) use pace::MAX_HEAP_BYTES;
 pub use records::Records;
 pub(crate) use sources::Lending;

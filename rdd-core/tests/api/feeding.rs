@@ -38,11 +38,26 @@ fn fed_lent_and_owned_records_keep_their_order_through_every_consumer() -> Resul
 fn flat_maps_and_fallible_steps_hand_on_one_record_at_a_time() -> Result<()> {
     let shared = Arc::new(());
     let made = threads().range(0..5000u64, 1).map(move |_| shared.clone());
-    let checked = made.try_map(Ok::<_, Error>);
+    let checked = made.try_map(Ok::<_, Error>).try_filter(|_| Ok::<_, Error>(true));
     let copies = checked.flat_map(|held| std::iter::repeat_n(held, 1));
     // The closure's own, and the record.
     assert_eq!(copies.map(|held| Arc::strong_count(&held)).collect()?, [2; 5000]);
     Ok(())
+}
+
+#[test]
+fn fallible_steps_report_their_first_error_whether_records_are_fed_or_lent() {
+    let lent = threads().parallelize((0..3000).map(|n| n.to_string()), 1);
+    let check = |text: &String| match text.len() {
+        ..=3 => Ok(true),
+        _ => Err(Error::user(format!("{text} is too long"))),
+    };
+    for texts in [lent.map(|text| text), lent] {
+        let mapped = texts.try_map(move |text| check(&text));
+        for error in [failure(texts.try_filter(check).count()), failure(mapped.count())] {
+            assert!(format!("{error:?}").contains("1000 is too long"), "{error:?}");
+        }
+    }
 }
 
 #[test]
