@@ -160,3 +160,20 @@ fn a_rerun_that_combines_its_keys_in_another_way_is_not_taken_for_a_change() {
     let counts = words.reduce_by_key_with(WIDTH, |a, b| a + b).values();
     assert_eq!(collect_through_a_loss(&ctx, &counts, 1).unwrap(), [EACH * WIDTH as u64 / 200; 200]);
 }
+
+// SCH-17
+#[test]
+fn long_runs_of_one_key_give_the_same_sums_and_fingerprint_as_mixed_keys() {
+    const EACH: u64 = 40_000;
+    let (ctx, runs) = (two_executors(), Calls::default());
+    let pairs = ctx.parallelize(0..WIDTH, WIDTH).flat_map(move |_| {
+        let mut pairs: Vec<_> = (0..EACH).map(|n| (n % 20, n % 20 + 1)).collect();
+        if runs.note() < WIDTH {
+            pairs.sort();
+        }
+        pairs
+    });
+    let sums = pairs.reduce_by_key_with(WIDTH, |a, b| a + b);
+    let expected = Vec::from_iter((0..20).map(|key| (key, (key + 1) * EACH / 20 * WIDTH as u64)));
+    assert_eq!(collect_through_a_loss(&ctx, &sums, 1).unwrap(), expected);
+}

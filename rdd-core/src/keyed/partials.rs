@@ -94,7 +94,13 @@ impl<K: Key, C: Data> Partials<K, C> {
             plain.absorb_fed(input, limit, adding(aggregator, &mut single))?
         };
         let Some(batch) = batch else { return Ok(None) };
-        plain.absorb_owned(batch, adding(aggregator, &mut batched));
+        if let Some(position) = plain.position_of_all(&batch) {
+            let (count, hash) = (batch.len(), HashUse::Routing.hash(&plain.entries[position].0));
+            batched = (count, hash.wrapping_mul(count as u64));
+            plain.fold_into(position, batch, |so_far, value| aggregator.add(so_far, value));
+        } else {
+            plain.absorb_owned(batch, adding(aggregator, &mut batched));
+        }
         let repeats = single.0 + batched.0;
         digest.add(repeats, single.1.wrapping_add(batched.1));
         Ok(Some(packed + repeats + plain.len() - keys_before))

@@ -202,8 +202,13 @@ impl<K: Key, V> Table<K, V> {
     }
 
     #[inline(always)]
-    fn make_room(&mut self, records: usize) {
+    fn count_towards_measuring(&mut self, records: usize) {
         self.entry_heap.1 = self.entry_heap.1.saturating_sub(records);
+    }
+
+    #[inline(always)]
+    fn make_room(&mut self, records: usize) {
+        self.count_towards_measuring(records);
         let needed = least_slots(self.len() + records);
         if needed > self.slots.len() {
             self.grow(needed.next_power_of_two());
@@ -283,6 +288,21 @@ impl<K: Key, V> Table<K, V> {
     pub(super) fn position_of_all<W>(&self, batch: &Batch<'_, (K, W)>) -> Option<usize> {
         let (key, _) = batch.get(0)?;
         batch.iter().all(|(other, _)| other == key).then(|| self.find_one(key).ok())?
+    }
+
+    /// Absorbs a batch at its [`position_of_all`](Self::position_of_all), with no lookups.
+    #[inline(always)]
+    pub(super) fn fold_into<W>(
+        &mut self,
+        position: usize,
+        batch: Batch<'_, (K, W)>,
+        add: impl FnMut(V, W) -> V,
+    ) where
+        V: Clone,
+    {
+        self.count_towards_measuring(batch.len());
+        let values = batch.into_vec().into_iter().map(|(_, value)| value);
+        self.update(position, |so_far| values.fold(so_far, add));
     }
 
     #[inline(always)]
