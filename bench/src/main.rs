@@ -146,11 +146,10 @@ fn kmeans(ctx: &Context, data: &Path) -> Result<u64> {
     let points = ctx.binary_records(&file).map_ref(records::point).cache()?;
     let (mut centres, mut totals) = (kmeans::initial_centres(&file), Totals::default());
     for _ in 0..kmeans::ITERATIONS {
-        let current = ctx.broadcast(centres);
-        totals = points.aggregate_ref(
-            Totals::default(),
-            move |totals, point| assign(&current, totals, point),
-            |totals, other| kmeans::merge(totals, &other),
+        (_, totals) = points.aggregate_ref(
+            (centres, Totals::default()),
+            |(centres, totals), point| assign(centres, totals, point),
+            |(_, totals), (_, other)| kmeans::merge(totals, &other),
         )?;
         kmeans::recentre(&mut centres, &totals);
     }
