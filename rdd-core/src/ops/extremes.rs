@@ -4,6 +4,7 @@ use std::cmp::Ordering;
 
 use super::aggregate::no_records;
 use crate::operator::Closure;
+use crate::stream::Batch;
 use crate::{Data, Func, Rdd, Result};
 
 /// The `count` least of the records offered, earlier ones first among equals.
@@ -30,6 +31,23 @@ impl<T> Least<T> {
             self.trim(compare);
             self.full = true;
         }
+    }
+
+    #[inline]
+    fn offer(&mut self, batch: &Batch<'_, T>, compare: &impl Fn(&T, &T) -> Ordering)
+    where
+        T: Clone,
+    {
+        // On falling input each record is wanted in its turn, but the batch's last `count` beat it.
+        let last = (1..=self.count).map_while(|back| batch.get(batch.len().checked_sub(back)?));
+        let may_fall = batch.len() > self.count
+            && last.clone().next().is_some_and(|record| self.wants(record, compare));
+        let bar = may_fall.then(|| last.max_by(|a, b| compare(a, b))).flatten();
+        batch.for_each(|record| {
+            if bar.is_none_or(|bar| compare(record, bar).is_le()) && self.wants(record, compare) {
+                self.push(record.clone(), compare);
+            }
+        });
     }
 
     fn trim(&mut self, compare: impl Fn(&T, &T) -> Ordering) {
@@ -113,11 +131,7 @@ impl<T: Data> Rdd<T> {
         let parts = self.start_job(action, partitions, state, |(count, compare), mut all, _| {
             let (mut least, compare) = (Least::new(*count), &**compare);
             while let Some(batch) = all.next_batch()? {
-                batch.for_each(|record| {
-                    if least.wants(record, compare) {
-                        least.push(record.clone(), compare);
-                    }
-                });
+                least.offer(&batch, compare);
             }
             least.trim(compare);
             Ok(least.kept)

@@ -140,6 +140,37 @@ fn the_earliest_of_equal_extremes_win() -> Result<()> {
 }
 
 #[test]
+fn extremes_equal_a_stable_sort_whichever_way_the_input_runs() -> Result<()> {
+    let by_key = |a: &(u32, u32), b: &(u32, u32)| a.0.cmp(&b.0);
+    let keys: [fn(u32) -> u32; 3] = [|n| n / 7, |n| (9000 - n) / 7, |n| n * 7919 % 601];
+    for key in keys {
+        let mut pairs: Vec<_> = (0..9000).map(|n| (key(n), n)).collect();
+        let rdd = threads().parallelize(pairs.clone(), 2);
+        pairs.sort_by(by_key);
+        for count in [1, 5, 100, 3000] {
+            assert_eq!(rdd.take_ordered_by(count, by_key)?, pairs[..count]);
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn the_greatest_of_rising_records_is_found_without_cloning_each() -> Result<()> {
+    static CLONES: AtomicU64 = AtomicU64::new(0);
+    #[derive(serde::Serialize, serde::Deserialize, PartialEq, Eq, PartialOrd, Ord)]
+    struct Counted(u64);
+    impl Clone for Counted {
+        fn clone(&self) -> Self {
+            CLONES.fetch_add(1, SeqCst);
+            Self(self.0)
+        }
+    }
+    assert_eq!(threads().range(0..100_000, 2).map(Counted).max()?.0, 99_999);
+    assert!(CLONES.load(SeqCst) < 50_000, "{CLONES:?}");
+    Ok(())
+}
+
+#[test]
 fn a_fallible_closures_error_reaches_the_caller_with_its_source() {
     let parsed = |ctx: Context| {
         let texts = ctx.parallelize(["1", "two"].map(String::from), 1);
