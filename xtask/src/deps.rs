@@ -207,6 +207,6 @@ mod tests {
         let source =
             "// no Instant here\nlet ratio = Ratio::new();\nlet now = std::time::Instant::now();";
         let found = impurities(Path::new("lib.rs"), source);
-        assert!(matches!(&found[..], [only] if only.starts_with("lib.rs:3")), "{found:?}");
+        std::assert_matches!(&found[..], [only] if only.starts_with("lib.rs:3"), "{found:?}");
     }
 }

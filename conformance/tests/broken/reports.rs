@@ -27,7 +27,7 @@ fn a_failure_shows_the_rule_the_expectation_the_event_and_the_seed() {
 fn a_hanging_plugin_times_out_and_the_other_checks_are_skipped() {
     let report =
         policy::suite(Some(policy::Fault::Hangs)).timeout(Duration::from_millis(100)).run();
-    assert!(matches!(report.results[0].outcome, Outcome::TimedOut { .. }), "{report}");
+    std::assert_matches!(report.results[0].outcome, Outcome::TimedOut { .. }, "{report}");
     assert!(report.to_string().ends_with("0 passed, 2 failed, 11 skipped"), "{report}");
 }
 

@@ -97,7 +97,7 @@ fn an_endpoints_error_or_panic_ends_the_replies() {
     let pair = Pair::new(|_| stream::iter([Err(PeerError::failed("no"))]).boxed());
     assert_eq!(pair.call(B, Message::default()).unwrap_err().to_string(), "no");
     let pair = Pair::new(|_| std::panic::resume_unwind(Box::new(())));
-    assert!(matches!(pair.call(B, Message::default()), Err(PeerError::Failed(_))));
+    std::assert_matches!(pair.call(B, Message::default()), Err(PeerError::Failed(_)));
 }
 
 #[test]

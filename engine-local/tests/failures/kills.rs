@@ -22,7 +22,7 @@ fn a_kill_that_overtakes_its_launch_stops_the_task_before_user_code() {
     let seen = attempts.clone();
     ctx.parallelize([1], 1).map(move |_| seen.push(task().attempt())).count().unwrap();
     assert_eq!(attempts.all(), [1]);
-    assert!(matches!(&events.failures()[..], [only] if killed("too early")(only)));
+    std::assert_matches!(&events.failures()[..], [only] if killed("too early")(only));
 }
 
 // EXE-07

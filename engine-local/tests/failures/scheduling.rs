@@ -88,7 +88,7 @@ fn dropping_an_async_action_cancels_its_job() {
     running.wait_for_any();
     drop(action);
     assert_eq!(ctx.parallelize(0..3, 3).count().unwrap(), 3);
-    assert!(matches!(events.failures()[..], [TaskFailure::Killed(_)]));
+    std::assert_matches!(events.failures()[..], [TaskFailure::Killed(_)]);
 }
 
 // SCH-32 SCH-33

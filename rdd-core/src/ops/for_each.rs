@@ -1,7 +1,5 @@
 //! Actions that are run for what they do, and give nothing back.
 
-use std::convert::Infallible;
-
 use crate::operator::Closure;
 use crate::{BoxError, Error, Func, Rdd, Records, Result};
 
@@ -34,7 +32,7 @@ impl<T: 'static> Rdd<T> {
     pub fn for_each_partition(&self, f: impl Func + Fn(Records<T>)) -> Result<()> {
         self.try_for_each_partition(move |records| {
             f(records);
-            Ok::<(), Infallible>(())
+            Ok::<(), !>(())
         })
     }
 

@@ -231,7 +231,7 @@ fn a_broadcast_join_shuffles_nothing_and_streams_a_hot_key() -> Result<()> {
     let ctx = strict();
     let hot = |count| ctx.range(0..count, 2).key_by(|_| 0);
     let joined = hot(1_000_000_000).broadcast_join(&hot(20_000));
-    assert!(matches!(joined.dependencies()?[..], [Dependency::Narrow(_)]));
+    std::assert_matches!(joined.dependencies()?[..], [Dependency::Narrow(_)]);
     assert_eq!(joined.values().take(2)?, [(0, 0), (0, 1)]);
     Ok(())
 }

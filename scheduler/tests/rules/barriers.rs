@@ -58,7 +58,7 @@ fn a_barrier_stage_that_runs_only_some_partitions_is_refused() {
     for partitions in [vec![0], vec![0, 0]] {
         let mut sim = Sim::new(&[2]);
         sim.submit_job(JobSpec { partitions, ..job(&[barrier(stage(2, &[]))]) });
-        assert!(matches!(sim.failure(), JobError::Refused(why) if why.contains("barrier")));
+        std::assert_matches!(sim.failure(), JobError::Refused(why) if why.contains("barrier"));
     }
 }
 

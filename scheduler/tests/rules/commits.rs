@@ -88,8 +88,8 @@ fn endless_denial_fails_the_job() {
     let mut sim = Sim::new(&[1]);
     sim.submit(&[stage(1, &[])]);
     (0..16).for_each(|_| sim.fail(&sim.newest(), TaskFailure::CommitDenied));
-    assert!(matches!(
+    std::assert_matches!(
         sim.failure(),
         JobError::TaskFailed { failure: TaskFailure::CommitDenied, .. }
-    ));
+    );
 }

@@ -45,7 +45,7 @@ fn a_task_barred_everywhere_fails_its_job_at_once_or_after_the_timeout() {
         sim.error(&sim.newest(), "bad disk");
         assert_eq!(sim.outcome(JobId(0)).is_some(), timeout == 0);
         sim.wait(120_000);
-        assert!(matches!(sim.failure(), JobError::Excluded { last, .. } if last == "bad disk"));
+        std::assert_matches!(sim.failure(), JobError::Excluded { last, .. } if last == "bad disk");
     }
 }
 
@@ -70,5 +70,5 @@ fn a_job_does_not_hang_when_executors_return_only_on_a_barred_host() {
     [A, B].into_iter().for_each(|executor| sim.lose(executor));
     sim.add_executor(C, "host0", 1);
     sim.wait(120_000);
-    assert!(matches!(sim.failure(), JobError::Excluded { .. }));
+    std::assert_matches!(sim.failure(), JobError::Excluded { .. });
 }

@@ -72,7 +72,7 @@ fn a_lost_executors_blocks_are_forgotten_and_those_with_a_replica_are_copied() {
         [0, 1].map(|block| sim.scheduler().cache().holders(RddId(0), block)),
         [&[][..], &[B]]
     );
-    assert!(matches!(sim.log[..], [Action::Replicate { partition: 1, .. }]));
+    std::assert_matches!(sim.log[..], [Action::Replicate { partition: 1, .. }]);
 }
 
 #[test]

@@ -65,7 +65,7 @@ fn a_fetch_failure_from_a_superseded_attempt_is_ignored() {
     let (mut sim, straggler) = straggler_of_an_old_attempt();
     sim.fetch_fails(&straggler, 0);
     assert_eq!(sim.outputs(), [(0, 0), (0, 1)]);
-    assert!(matches!(sim.log[..], [Action::TaskEnded { .. }]));
+    std::assert_matches!(sim.log[..], [Action::TaskEnded { .. }]);
 }
 
 // SCH-14 SCH-23
@@ -127,7 +127,7 @@ fn fetches_from_decommissioned_executors_count_only_towards_the_total_cap() {
         sim.add_executor(ExecutorId(id + 1), "host0", 1);
         lose_the_map(&mut sim);
     }
-    assert!(matches!(sim.failure(), JobError::StageFailed { attempts: 6, .. }));
+    std::assert_matches!(sim.failure(), JobError::StageFailed { attempts: 6, .. });
 }
 
 // SCH-13 SHF-17

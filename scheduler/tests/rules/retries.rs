@@ -108,5 +108,5 @@ fn a_task_that_ignores_its_kill_keeps_its_slot_and_is_reported() {
     sim.wait(59_999);
     assert!(sim.log.is_empty());
     sim.wait(1);
-    assert!(matches!(sim.log[..], [Action::KillIgnored { task: TaskId(0), executor: A }]));
+    std::assert_matches!(sim.log[..], [Action::KillIgnored { task: TaskId(0), executor: A }]);
 }

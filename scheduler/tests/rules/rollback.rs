@@ -111,7 +111,7 @@ fn blocks_cached_from_an_old_generation_are_discarded_once_nobody_can_add_to_the
     sim.forget();
     assert_eq!(sim.tasks().map(|task| task.id), [old.id]);
     sim.succeed(&old);
-    assert!(matches!(sim.log[1..3], [Action::DiscardCached(RddId(0)), Action::StageStarted(_)]));
+    std::assert_matches!(sim.log[1..3], [Action::DiscardCached(RddId(0)), Action::StageStarted(_)]);
     assert!(sim.scheduler().cache().is_empty());
     sim.expect_success();
 }

@@ -77,6 +77,6 @@ fn concatenated_frames_come_apart_and_a_cut_one_is_an_error() {
 fn a_panic_while_encoding_is_an_error_and_writes_nothing() {
     let mut out = vec![7];
     let error = Block::shared(Arc::new(Octets(vec![13]))).append_to(&mut out).unwrap_err();
-    assert!(matches!(error, BlockError::Encode(_)) && error.to_string().contains("unlucky"));
+    std::assert_matches!(error, BlockError::Encode(_) if error.to_string().contains("unlucky"));
     assert_eq!(out, [7]);
 }

@@ -61,7 +61,7 @@ fn closing_removes_files_in_use_and_refuses_new_ones() {
     let _file = write_blocks(&scratch, &[1]);
     scratch.close();
     scratch.close();
-    assert!(matches!(scratch.create("late"), Err(StorageError::Closed)));
+    std::assert_matches!(scratch.create("late"), Err(StorageError::Closed));
     assert_eq!(entries(parent.path()), 0);
 }
 
@@ -98,7 +98,7 @@ fn an_intact_block_in_the_place_of_another_is_damage() {
     assert_eq!(reader.blocks_at(0, 64).unwrap().len(), 2);
     fs::write(file.path(), bytes[..32].repeat(2)).unwrap();
     assert!(reader.block_at(0).is_ok());
-    assert!(matches!(reader.block_at(32), Err(StorageError::Damaged { .. })));
-    assert!(matches!(reader.blocks_at(0, 64), Err(StorageError::Damaged { .. })));
+    std::assert_matches!(reader.block_at(32), Err(StorageError::Damaged { .. }));
+    std::assert_matches!(reader.blocks_at(0, 64), Err(StorageError::Damaged { .. }));
     assert!(read_sizes(&file).is_err());
 }

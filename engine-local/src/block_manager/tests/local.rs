@@ -151,7 +151,7 @@ fn a_damaged_file_fails_its_reader_once_and_is_then_a_miss() {
         damage(&mut bytes);
         fs::write(&path, bytes).unwrap();
         let read = numbers(executor.open(id(1, 0)).unwrap());
-        assert!(matches!(read, Err(StorageError::Damaged { .. })));
+        std::assert_matches!(read, Err(StorageError::Damaged { .. }));
         assert_eq!((executor.place(id(1, 0)), executor.get(id(1, 0))), (None, None));
     }
 }

@@ -32,14 +32,14 @@ fn windows_line_ends_a_byte_order_mark_and_blank_lines_change_nothing() {
 #[test]
 fn what_is_not_one_whole_log_is_refused() {
     let log = log_of(count_once);
-    assert!(matches!(refusal(""), LogError::NotALog));
-    assert!(matches!(refusal("a,b\n1,2\n"), LogError::NotALog));
-    assert!(matches!(refusal(&log.repeat(2)), LogError::SecondLog(_)));
+    std::assert_matches!(refusal(""), LogError::NotALog);
+    std::assert_matches!(refusal("a,b\n1,2\n"), LogError::NotALog);
+    std::assert_matches!(refusal(&log.repeat(2)), LogError::SecondLog(_));
     let newer = log.replace(r#"Log Version":1"#, r#"Log Version":2"#);
-    assert!(matches!(refusal(&newer), LogError::TooNew(2)));
-    assert!(matches!(refusal(&log.replace("App Name", "")), LogError::Damaged { line: 4, .. }));
+    std::assert_matches!(refusal(&newer), LogError::TooNew(2));
+    std::assert_matches!(refusal(&log.replace("App Name", "")), LogError::Damaged { line: 4, .. });
     let nested = format!(r#"{log}{{"Event":{}"#, "[".repeat(100_000));
-    assert!(matches!(refusal(&nested), LogError::Damaged { .. }));
+    std::assert_matches!(refusal(&nested), LogError::Damaged { .. });
 }
 
 #[test]
