@@ -49,7 +49,8 @@ fn a_command_that_fails_fails_the_job_with_its_status_and_message() {
     says(shell(r"printf 'caf\351\n'"), "UTF-8");
     says(PipeCommand::new([""; 0]), "no program");
     let broken = strict().range(250..260, 1).try_map(u8::try_from).pipe(["cat"]);
-    assert!(failure(broken.count()).to_string().contains("out of range"));
+    let cause = u8::try_from(256i32).unwrap_err().to_string();
+    assert!(failure(broken.count()).to_string().contains(&cause));
 }
 
 /// The grandchild holds a named pipe open, so the end of that pipe shows its death.

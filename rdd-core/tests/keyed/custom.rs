@@ -97,7 +97,8 @@ fn a_shuffle_can_have_its_own_serializer() {
         assert_eq!(sorted(&three_keys(&setup).shuffle(2).serializer(Bytes).aggregate(Sum)), SUMS);
         let large = setup.ctx.parallelize([(1u32, 256u32)], 1).shuffle(2).serializer(Bytes);
         let error = large.aggregate(Sum).count().unwrap_err();
-        assert!(error.to_string().contains("out of range"), "{error}");
+        let cause = u8::try_from(256u32).unwrap_err().to_string();
+        assert!(error.to_string().contains(&cause), "{error}");
         assert_eq!(error.kind(), ErrorKind::Codec);
     }
 }
