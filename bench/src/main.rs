@@ -135,7 +135,10 @@ fn pagerank(ctx: &Context, data: &Path) -> Result<u64> {
 }
 
 fn assign(centres: &Centres, totals: &mut Totals, point: &Point) {
-    let distance = |c: usize| -> i32 { (0..DIMS).map(|d| (point[d] - centres[c][d]).pow(2)).sum() };
+    // With `pow(2)`, Rust 1.100 makes this loop three times slower.
+    let distance = |c: usize| -> i32 {
+        (0..DIMS).map(|d| point[d] - centres[c][d]).map(|gap| gap * gap).sum()
+    };
     let total = &mut totals[(0..K).min_by_key(|&c| distance(c)).unwrap_or(0)];
     total.iter_mut().zip(point).for_each(|(sum, &x)| *sum += x as u64);
     total[DIMS] += 1;
